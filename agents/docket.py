@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
+from agents.event_log import EventLog
 from agents.events import Vetted
-from agents.log import EventLog
 from gating.memory import Proposal
-from gating.patch import Patch, PatchError
-from gating.suite.values import Check, Vetting
+from gating.suite.types import Check, Vetting
 from gating.suite.verifier import SuiteVerifier
-from gating.workspace import Workspace
+from gating.workspace.patch import Patch, PatchError
+from gating.workspace.workspace import Workspace
 
 
 class Docket:

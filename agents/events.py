@@ -15,7 +15,7 @@ from agents.task import Result
 from gating.ascent import Decision
 from gating.memory import Proposal, Workboard
 from gating.plan import Plan
-from gating.suite.values import Check, Evidence, Vetting
+from gating.suite.types import Check, Evidence, Vetting
 
 
 class Event(BaseModel):

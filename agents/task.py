@@ -6,8 +6,8 @@ from typing import Literal
 from agents.model.messages import Usage
 from agents.stop import Stop, Stopped
 from gating.memory import Proposal, StrategyMemory
-from gating.patch import Patch
-from gating.suite.values import Evidence
+from gating.suite.types import Evidence
+from gating.workspace.patch import Patch
 
 
 @dataclass(frozen=True)

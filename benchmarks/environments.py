@@ -18,8 +18,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from agents.log import EventLog
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.event_log import EventLog
 from harness.environment.prepare import prepare_environment
 from harness.environment.project import Project
 from harness.environment.shelf import Shelf

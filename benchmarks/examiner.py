@@ -12,14 +12,14 @@ from pathlib import Path
 
 import typer
 
+from agents.budget import Budget
+from agents.event_log import EventLog
 from agents.events import AnyEvent, Ruled
-from agents.log import EventLog
-from agents.model.budget import Budget
 from agents.model.client import connect
 from evaluation.datasets import load_instances
 from evaluation.files import Record, read_records
 from evaluation.report.statistics import Rate
-from gating.suite.values import Check
+from gating.suite.types import Check
 from harness.ranking.contests import Contest, read_contests
 from harness.ranking.hearing import Hearing
 from harness.settings import Settings

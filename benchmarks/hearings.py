@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean, quantiles
 
-from agents.log import EventLog
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.event_log import EventLog
 from agents.model.options import NO_LIMITS
 from evaluation.files import write_atomically
 from harness.ranking.contests import Contest

@@ -7,14 +7,14 @@ import resource
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from agents.log import EventLog
-from agents.loop import Agent
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.event_log import EventLog
+from agents.loop.agent import Agent
+from agents.loop.tools import Bash, Done, Tool
 from agents.model.client import connect
 from agents.model.library import load_litellm
 from agents.model.messages import Message
 from agents.model.options import NO_LIMITS, ModelOptions
-from agents.tools import Bash, Done, Tool
 from prompts import Prompts
 from tests.support.model_server import ModelServer, bash
 
@@ -25,12 +25,12 @@ def milliseconds_per_step(url: str, agents: int, steps: int) -> float:
     model, prompts = connect(ModelOptions(model="scripted", api_base=url))("worker"), Prompts()
     tool = Tool("bash", Bash, lambda arguments: Done(None) if int(arguments.command) >= steps else "o" * 1000)
 
-    def converse(number: int) -> None:
+    def run_agent(number: int) -> None:
         Agent(str(number), model, [tool], Budget(NO_LIMITS), EventLog(), prompts).run(OPENING)
 
     began = time.process_time()
     with ThreadPoolExecutor(agents) as pool:
-        list(pool.map(converse, range(agents)))
+        list(pool.map(run_agent, range(agents)))
     return 1000 * (time.process_time() - began) / (agents * steps)
 
 

@@ -16,23 +16,23 @@ import typer
 from benchmarks.hearings import hear_all, with_interval
 from evaluation.datasets import load_instances
 from evaluation.files import read_records, write_atomically
-from gating.suite.peers import Conduct
 from gating.suite.risk import risk_of
+from gating.suite.tie_break import SuiteRun
 from harness.ranking.contests import read_contests
 from harness.ranking.hearing import Findings, place
 
 ROLES = ("reproduces", "guards", "existing")
 
 
-def failures(conduct: Conduct) -> float:
+def failures(conduct: SuiteRun) -> float:
     return sum(not outcome.passed for outcome in conduct.outcomes.values())
 
 
-def risk_from(roles: tuple[str, ...], conduct: Conduct) -> float:
+def risk_from(roles: tuple[str, ...], conduct: SuiteRun) -> float:
     return risk_of({test: outcome.passed for test, outcome in conduct.outcomes.items() if test.role in roles})
 
 
-RULES: dict[str, Callable[[Conduct], float]] = {
+RULES: dict[str, Callable[[SuiteRun], float]] = {
     "existing tests alone": partial(risk_from, ("existing",)),
     "checks alone": partial(risk_from, ("reproduces", "guards")),
     "a plain count of failing tests": failures,
@@ -40,7 +40,7 @@ RULES: dict[str, Callable[[Conduct], float]] = {
 }
 
 
-def risks_by(rule: Callable[[Conduct], float], findings: Findings) -> dict[str, float]:
+def risks_by(rule: Callable[[SuiteRun], float], findings: Findings) -> dict[str, float]:
     return dict.fromkeys(findings.refused, float("inf")) | {s: rule(rival) for s, rival in findings.rivals.items()}
 
 

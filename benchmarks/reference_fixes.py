@@ -8,11 +8,11 @@ import typer
 from benchmarks.hearings import hear_all, with_interval
 from benchmarks.selection import hidden_files
 from evaluation.datasets import load_instances, load_rows
-from gating.suite.peers import Conduct
+from gating.suite.tie_break import SuiteRun
 from harness.ranking.contests import Contest, read_checks
 
 
-def why_no_better(base: Conduct, fix: Conduct) -> str | None:
+def why_no_better(base: SuiteRun, fix: SuiteRun) -> str | None:
     if fix.risk < base.risk:
         return None
     reproducing = [outcome.passed for test, outcome in fix.outcomes.items() if test.role == "reproduces"]

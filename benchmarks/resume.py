@@ -21,7 +21,7 @@ from agents.stop import Stop
 from agents.task import Result
 from evaluation.datasets import load_instances, load_rows
 from evaluation.run_folder import Manifest, RunFolder
-from gating.patch import Patch
+from gating.workspace.patch import Patch
 from harness.batch.resume import listings
 from harness.settings import Settings
 

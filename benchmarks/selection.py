@@ -18,7 +18,7 @@ from gating.suite.bench import Bench
 from gating.suite.options import SuiteOptions
 from gating.suite.regression import index_of
 from gating.suite.runners.detection import detect_runner
-from gating.workspace import Workspace
+from gating.workspace.workspace import Workspace
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.options import SandboxOptions
 

@@ -16,10 +16,10 @@ from benchmarks.hearings import RESAMPLES
 from evaluation.datasets import load_instances
 from gating.suite.bench import Bench
 from gating.suite.options import SuiteOptions
-from gating.suite.peers import Conduct
 from gating.suite.runners.detection import detect_runner
+from gating.suite.tie_break import SuiteRun
 from gating.suite.verifier import SuiteVerifier
-from gating.workspace import Workspace
+from gating.workspace.workspace import Workspace
 from harness.ranking.contests import Contest, read_contests
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.options import SandboxOptions
@@ -44,7 +44,7 @@ def timings(contest: Contest) -> Iterator[tuple[float, float]]:
                 return
 
 
-def in_a_fresh_container(image: str, conduct: Conduct) -> float:
+def in_a_fresh_container(image: str, conduct: SuiteRun) -> float:
     started = time.monotonic()
     with closing(DockerSandbox(image, SandboxOptions())) as sandbox:
         workspace = Workspace(sandbox)

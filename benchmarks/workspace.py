@@ -15,8 +15,8 @@ from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from gating.sandbox import OpenSandbox
-from gating.workspace import Workspace
+from gating.workspace.sandbox import OpenSandbox
+from gating.workspace.workspace import Workspace
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.local import LocalSandbox
 from harness.sandboxes.options import SandboxOptions

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evaluation.files import Record, read_records
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 NAMED = {
     "verified": "SWE-bench/SWE-bench_Verified",

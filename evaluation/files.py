@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 Record = dict[str, Any]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evaluation.datasets import check_id
 from evaluation.files import Record, read_records, write_atomically
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,13 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
+from agents.event_log import EventLog, Sink
 from agents.events import EVENT, AnyEvent
-from agents.log import EventLog, Sink
 from agents.task import Result
 from evaluation.datasets import check_id
 from evaluation.files import GrowingFile, write_atomically
 from evaluation.predictions import Prediction, write_predictions
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 FORMAT = 1
 

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from gating.ascent import Gate, State
+from gating.common.errors import UserError
+from gating.common.plugins import load_plugin
 from gating.confidence import lower_adaptively, lower_at_fixed
-from gating.errors import UserError
-from gating.plugins import load_plugin
 from gating.verifier import Probe, Verifier
 
 AnyState = State[Any, Any]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from gating.patch import Patch
+from gating.workspace.patch import Patch
 
 MAX_LESSONS = 20
 MAX_LESSON_LENGTH = 600

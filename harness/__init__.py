@@ -6,6 +6,6 @@
     gating       risk, gates, memory, the SRMA step, and the test verifier
     prompts      templates and their loader
 
-Start reading at `gating/ascent.py` (Algorithm 1) and `agents/episode.py` (one issue, from top to bottom).
+Start reading at `gating/ascent.py` (Algorithm 1) and `agents/episode/bilevel.py` (one issue, from top to bottom).
 `harness.api` is the interface for Python programs.
 """

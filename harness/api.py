@@ -10,7 +10,7 @@ For example:
 
 from agents.stop import Stop
 from agents.task import Result
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.batch.run import run_batch
 from harness.batch.selection import Selection
 from harness.batch.summary import Summary

@@ -7,8 +7,8 @@ from importlib import import_module
 
 import typer
 
-from gating.errors import UserError
-from gating.sandbox import SandboxError
+from gating.common.errors import UserError
+from gating.workspace.sandbox import SandboxError
 
 COMMANDS = "demo solve batch evaluate submit rank report view testbed memory settings doctor clean".split()  # noqa: SIM905
 ERROR = 2

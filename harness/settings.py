@@ -11,8 +11,8 @@ from typing import Any, get_args, get_origin
 
 from agents.model.options import Limits, ModelOptions
 from agents.options import EpisodeOptions
-from gating.errors import UserError
-from gating.options import Option
+from gating.common.errors import UserError
+from gating.common.options import Option
 from gating.suite.options import SuiteOptions
 from harness.batch.options import BatchOptions
 from harness.environment.options import EnvironmentOptions
@@ -67,7 +67,7 @@ class Settings:
         return [
             f"{catalogue()[name].flag} was {record[name]!r} and is now {value!r}"
             for name, value in self.record().items()
-            if record.get(name, value) != value and not catalogue()[name].option.free
+            if record.get(name, value) != value and not catalogue()[name].option.may_change_on_resume
         ]
 
 
@@ -102,8 +102,8 @@ class Setting:
         except ValidationError as error:
             shown = "" if self.option.secret else f", not {value!r}"
             raise UserError(f"{where}: {error.errors()[0]['msg'].removeprefix('Input ')}{shown}.") from None
-        if None not in (parsed, self.option.least) and parsed < self.option.least:
-            raise UserError(f"{where}: should be at least {self.option.least}, not {value}.")
+        if None not in (parsed, self.option.minimum) and parsed < self.option.minimum:
+            raise UserError(f"{where}: should be at least {self.option.minimum}, not {value}.")
         return parsed.expanduser() if isinstance(parsed, Path) else parsed
 
 

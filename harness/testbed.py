@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from agents.log import EventLog
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.event_log import EventLog
 from agents.model.client import connect, preflight
 from agents.model.options import NO_LIMITS
 from agents.stop import Stopped
@@ -16,8 +16,8 @@ from evaluation.testbeds.advisor import Advisor
 from evaluation.testbeds.catalogue import cast_of, experiments_of
 from evaluation.testbeds.experiment import Trial
 from evaluation.testbeds.study import Study
-from gating.errors import UserError
-from gating.plugins import load_plugin
+from gating.common.errors import UserError
+from gating.common.plugins import load_plugin
 from harness.display.progress import progress_display
 from harness.settings import Settings
 from harness.wiring import checked_prompts

@@ -5,23 +5,23 @@ from functools import partial
 
 from jinja2 import TemplateError
 
-from agents.crew import Crew
-from agents.episode import Episode
+from agents.budget import Budget
+from agents.episode.bilevel import Episode
+from agents.episode.resources import EpisodeResources
+from agents.episode.single import SingleEpisode
+from agents.event_log import EventLog
 from agents.events import Finished, Replied, Started
-from agents.log import EventLog
-from agents.model.budget import Budget
 from agents.model.client import connect, preflight
 from agents.model.protocol import Models
+from agents.roles.context import RoleContext
 from agents.roles.judge import model_judge
-from agents.scope import Scope
-from agents.single import SingleEpisode
 from agents.task import Result, Task
-from gating.errors import UserError
+from gating.common.errors import UserError
+from gating.common.plugins import load_plugin
 from gating.gates import gate_named
-from gating.plugins import load_plugin
-from gating.sandbox import OpenSandbox
 from gating.suite.verifier import SuiteVerifier
-from gating.workspace import Workspace
+from gating.workspace.sandbox import OpenSandbox
+from gating.workspace.workspace import Workspace
 from harness.settings import Settings
 from prompts import Prompts
 
@@ -60,9 +60,9 @@ def run_task(
         budget.carry_over(replied.reply.usage)
     log.emit_once(Started(issue=task.issue))
     prompts = Prompts(settings.episode.prompts)
-    crew = Crew(task, settings.episode, models or connect(settings.models, prompts), budget, log, prompts)
-    scope = Scope(open_sandbox, budget)
-    episode = SingleEpisode(crew, scope) if settings.episode.mode == "single" else _bilevel(crew, scope, settings)
+    context = RoleContext(task, settings.episode, models or connect(settings.models, prompts), budget, log, prompts)
+    scope = EpisodeResources(open_sandbox, budget)
+    episode = SingleEpisode(context, scope) if settings.episode.mode == "single" else _bilevel(context, scope, settings)
     result = replace(episode.result(scope.run(episode.play)), usage=budget.usage, seconds=budget.elapsed)
     log.emit(Finished(result=result))
     return result
@@ -72,9 +72,9 @@ def open_verifier(settings: Settings, workspace: Workspace, task: Task) -> Suite
     return _verifier_class(settings)(workspace, settings.suite, task.test_command, task.issue)
 
 
-def _bilevel(crew: Crew, scope: Scope, settings: Settings) -> Episode:
-    judge = model_judge(crew.task.issue, crew.models("examiner"), crew.budget, crew.log, crew.prompts)
-    return Episode(crew, scope, gate_named(crew.options.gate, judge), partial(open_verifier, settings))
+def _bilevel(context: RoleContext, scope: EpisodeResources, settings: Settings) -> Episode:
+    judge = model_judge(context.task.issue, context.models("examiner"), context.budget, context.log, context.prompts)
+    return Episode(context, scope, gate_named(context.options.gate, judge), partial(open_verifier, settings))
 
 
 def _verifier_class(settings: Settings) -> type[SuiteVerifier]:

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.sandboxes.images import docker_client
 from tests.support.images import small_image
 

@@ -10,19 +10,19 @@ from dataclasses import replace
 from typing import TypeVar, get_args
 from urllib.parse import urlsplit
 
+from agents.budget import POLL_SECONDS, Budget
 from agents.model.background import DaemonPool
-from agents.model.budget import POLL_SECONDS, Budget
-from agents.model.failures import Transient, interpret, is_stale_thinking
+from agents.model.chat_format import Json, read_reply, write_messages, write_tools
+from agents.model.errors import Transient, interpret, is_stale_thinking
 from agents.model.library import client_for, is_loaded, load_litellm, preload
 from agents.model.messages import Message, Reply
 from agents.model.options import ModelOptions
 from agents.model.price import Price
 from agents.model.protocol import Model, Models, OnWait, Role, ToolSpec
-from agents.model.retry import patiently
+from agents.model.retry import with_retries
 from agents.model.text_actions import TextActions
-from agents.model.wire import Json, read_reply, write_messages, write_tools
 from agents.stop import Stop, Stopped
-from gating.errors import UserError
+from gating.common.errors import UserError
 from prompts import Prompts
 
 __all__ = ["LiteLLMModel", "connect", "preflight", "preload"]
@@ -45,7 +45,7 @@ class LiteLLMModel:
 
     def reply(self, messages: Sequence[Message], tools: Sequence[ToolSpec], budget: Budget, on_wait: OnWait) -> Reply:
         try:
-            reply = patiently(lambda: self._ask(messages, tools, budget), self._patience, budget, on_wait)
+            reply = with_retries(lambda: self._ask(messages, tools, budget), self._patience, budget, on_wait)
         except Transient as failure:
             remedy = (
                 "Check the server at --api-base" if self._options.api_base else "Check the network and the provider"

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from agents.model.messages import Usage
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 
 @dataclass(frozen=True)

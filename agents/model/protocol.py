@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from agents.model.budget import Budget
+from agents.budget import Budget
 from agents.model.messages import Message, Reply
 
 

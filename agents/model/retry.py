@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
-from agents.model.budget import Budget
-from agents.model.failures import Transient
+from agents.budget import Budget
+from agents.model.errors import Transient
 from agents.model.protocol import OnWait
 from agents.stop import Stop, Stopped
 
@@ -20,7 +20,9 @@ _FAIR_LOSS = 0.1
 """An episode that reaches its time limit in an outage longer than this share of its time has not had a fair chance."""
 
 
-def patiently(attempt: Callable[[], T], patience: Callable[[Transient], float], budget: Budget, on_wait: OnWait) -> T:
+def with_retries(
+    attempt: Callable[[], T], patience: Callable[[Transient], float], budget: Budget, on_wait: OnWait
+) -> T:
     """Call `attempt` until it raises no Transient, or raise the last one when its `patience` in seconds is up.
 
     That time runs from the first failure, so that a slow timeout is retried too.

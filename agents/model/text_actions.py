@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from agents.model.budget import Budget
+from agents.budget import Budget
 from agents.model.messages import Message, Reply, ToolCall
 from agents.model.protocol import Model, OnWait, ToolSpec
 from prompts import Prompts

@@ -2,12 +2,12 @@
 
 from pydantic import BaseModel
 
-from agents.crew import Crew
 from agents.docket import Docket
+from agents.loop.tools import Done, Tool
+from agents.roles.context import RoleContext
 from agents.stop import Stopped
-from agents.tools import Done, Tool
-from gating.suite.values import Check, Vetting
-from gating.workspace import Workspace
+from gating.suite.types import Check, Vetting
+from gating.workspace.workspace import Workspace
 
 MAX_STEPS = 50
 MAX_REPAIRS = 2
@@ -17,7 +17,7 @@ class Checks(BaseModel):
     """Finish, and hand in the tests that you added to the working tree."""
 
 
-def write_checks(crew: Crew, workspace: Workspace, docket: Docket) -> None:
+def write_checks(context: RoleContext, workspace: Workspace, docket: Docket) -> None:
     """Add checks to the suite. Those that fail vetting go back to their writer for repair, and are then dropped."""
     repairs = iter(range(MAX_REPAIRS))
 
@@ -29,9 +29,11 @@ def write_checks(crew: Crew, workspace: Workspace, docket: Docket) -> None:
         vetting = vet()
         if (vetting and vetting.reproduces and not vetting.problems) or next(repairs, None) is None:
             return Done(None)
-        return crew.prompts.render("vetting", vetting=vetting)
+        return context.prompts.render("vetting", vetting=vetting)
 
     tool = Tool("submit_checks", Checks, submit)
-    ending = crew.converse("check-writer", "check", workspace, crew.prompts.render("check_writer"), [tool], MAX_STEPS)
+    ending = context.run_agent(
+        "check-writer", "check", workspace, context.prompts.render("check_writer"), [tool], MAX_STEPS
+    )
     if isinstance(ending, Stopped):
         vet()

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
-from agents.crew import Crew
 from agents.docket import Docket
+from agents.loop.tools import Done, Tool
+from agents.roles.context import RoleContext
 from agents.stop import Stopped
-from agents.tools import Done, Tool
-from gating.patch import Patch
-from gating.sandbox import Completed
-from gating.suite.values import Check
-from gating.workspace import Workspace
+from gating.suite.types import Check
+from gating.workspace.patch import Patch
+from gating.workspace.sandbox import Completed
+from gating.workspace.workspace import Workspace
 
 MAX_STEPS = 30
 MAX_OUTPUT_BYTES = 6000
@@ -25,7 +25,7 @@ class Comparison(BaseModel):
     command: str
 
 
-class Opinion(BaseModel):
+class RuleArgs(BaseModel):
     """Finish with your ruling. Tests in question that you do not retire are upheld."""
 
     reason: str = Field(description="What you ran, what it showed, and what in the issue or the project decides it.")
@@ -49,7 +49,7 @@ class Ruling:
 class Examiner:
     """One cross-examination of `patches`, which go by letters. Only the `contested` tests can be retired."""
 
-    crew: Crew
+    context: RoleContext
     workspace: Workspace
     docket: Docket
     name: str
@@ -60,7 +60,7 @@ class Examiner:
         """Hear the case and enter the ruling in the suite."""
         self.workspace.reset()
         verdicts = {label: self.docket.verifier.verify(patch) for label, patch in self.patches.items()}
-        brief = self.crew.prompts.render(
+        brief = self.context.prompts.render(
             "examiner",
             round=round,
             patches=self.patches,
@@ -68,20 +68,20 @@ class Examiner:
             contested=sorted(self.contested),
             checks=self.docket.checks_with(set(self.contested)),
         )
-        tools = [Tool("compare", Comparison, self._compare), Tool("rule", Opinion, self._rule)]
-        return self.crew.converse(self.name, "examiner", self.workspace, brief, tools, MAX_STEPS)
+        tools = [Tool("compare", Comparison, self._compare), Tool("rule", RuleArgs, self._rule)]
+        return self.context.run_agent(self.name, "examiner", self.workspace, brief, tools, MAX_STEPS)
 
     def _compare(self, comparison: Comparison) -> str | Done[Ruling]:
-        tests, timeout = self.workspace.diff("tests"), self.crew.options.command_timeout
+        tests, timeout = self.workspace.diff("tests"), self.context.options.command_timeout
         alike: dict[Completed, list[str]] = {}
         for label, patch in {"unpatched": Patch(), **self.patches}.items():
             self.workspace.reset(patch, tests)
             completed = self.workspace.sandbox.run(comparison.command, timeout=timeout, limit=MAX_OUTPUT_BYTES)
             alike.setdefault(completed, []).append(label)
         self.workspace.reset(tests)
-        return self.crew.prompts.render("comparison", outcomes=[(labels, run) for run, labels in alike.items()])
+        return self.context.prompts.render("comparison", outcomes=[(labels, run) for run, labels in alike.items()])
 
-    def _rule(self, opinion: Opinion) -> str | Done[Ruling]:
+    def _rule(self, opinion: RuleArgs) -> str | Done[Ruling]:
         if unknown := set(opinion.retire) - self.contested:
             return self._object(unknown=sorted(unknown))
         tests: tuple[str, ...] = ()
@@ -105,4 +105,4 @@ class Examiner:
         return Check(self.name, "script", script.text) if script.status == 0 else None
 
     def _object(self, **fault: object) -> str:
-        return self.crew.prompts.render("objection", **fault)
+        return self.context.prompts.render("objection", **fault)

@@ -4,13 +4,13 @@ from itertools import count
 
 from pydantic import BaseModel
 
-from agents.log import EventLog
-from agents.loop import Agent
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.event_log import EventLog
+from agents.loop.agent import Agent
+from agents.loop.tools import Done, Tool
 from agents.model.messages import Message
 from agents.model.protocol import Model
 from agents.stop import Stopped
-from agents.tools import Done, Tool
 from gating.gates import Judge
 from prompts import Prompts
 

@@ -6,13 +6,13 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from agents.crew import Crew
+from agents.loop.tools import Done, Tool
+from agents.roles.context import RoleContext
 from agents.roles.worker import Feedback
 from agents.stop import Stopped
-from agents.tools import Done, Tool
 from gating.memory import Workboard
 from gating.plan import Plan, Subtask, objective
-from gating.workspace import Workspace
+from gating.workspace.workspace import Workspace
 
 SCOUT_STEPS = 50
 REPLAN_STEPS = 12
@@ -73,41 +73,45 @@ class Scouting:
     test_command: str | None = None
 
 
-def scout(crew: Crew, workspace: Workspace) -> Scouting:
+def scout(context: RoleContext, workspace: Workspace) -> Scouting:
     """Read the repository and plan the first round. If the model gives no plan, the workers become plain rivals."""
-    task, workers = crew.task, crew.options.workers
-    brief = crew.prompts.render("scout", workers=workers, test_command=task.test_command, lessons=task.strategy.lessons)
-    report = crew.converse("scout", "orchestrator", workspace, brief, [_plan_tool(Report, crew)], SCOUT_STEPS)
+    task, workers = context.task, context.options.workers
+    brief = context.prompts.render(
+        "scout", workers=workers, test_command=task.test_command, lessons=task.strategy.lessons
+    )
+    report = context.run_agent("scout", "orchestrator", workspace, brief, [_plan_tool(Report, context)], SCOUT_STEPS)
     workspace.reset()
     if isinstance(report, Stopped):
-        return Scouting((Plan("rivals", (Subtask(crew.prompts.render("unplanned")),) * workers),))
+        return Scouting((Plan("rivals", (Subtask(context.prompts.render("unplanned")),) * workers),))
     excerpts = tuple((e.path, lines) for e in report.excerpts[:MAX_EXCERPTS] if (lines := _quote(e, workspace)))
     return Scouting(_ranked(report), report.findings, excerpts, report.test_command)
 
 
 def replan(
-    crew: Crew, workspace: Workspace, round: int, plan: Plan, workboard: Workboard, feedback: Feedback
+    context: RoleContext, workspace: Workspace, round: int, plan: Plan, workboard: Workboard, feedback: Feedback
 ) -> tuple[Plan, ...]:
     """Plans for `round`, best first, from how the last round's `plan` fared. If the model gives none, that stands."""
     workspace.reset()
-    brief = crew.prompts.render(
+    brief = context.prompts.render(
         "replan",
         round=round,
-        workers=crew.options.workers,
+        workers=context.options.workers,
         plan=plan,
         feedback=feedback,
         workboard=workboard,
-        lessons=crew.task.strategy.lessons,
+        lessons=context.task.strategy.lessons,
     )
-    offer = crew.converse(f"r{round}-plan", "orchestrator", workspace, brief, [_plan_tool(Plans, crew)], REPLAN_STEPS)
+    offer = context.run_agent(
+        f"r{round}-plan", "orchestrator", workspace, brief, [_plan_tool(Plans, context)], REPLAN_STEPS
+    )
     return (plan,) if isinstance(offer, Stopped) else _ranked(offer)
 
 
-def _plan_tool(arguments: type[Offer], crew: Crew) -> Tool[Offer]:
+def _plan_tool(arguments: type[Offer], context: RoleContext) -> Tool[Offer]:
     def accept(offer: Offer) -> str | Done[Offer]:
-        if fitting := [plan for plan in offer.plans if len(plan.subtasks) == crew.options.workers]:
+        if fitting := [plan for plan in offer.plans if len(plan.subtasks) == context.options.workers]:
             return Done(offer.model_copy(update={"plans": fitting}))
-        return crew.prompts.render("miscounted", workers=crew.options.workers)
+        return context.prompts.render("miscounted", workers=context.options.workers)
 
     return Tool("plan", arguments, accept)
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
-from agents.log import EventLog
-from agents.loop import Agent
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.event_log import EventLog
+from agents.loop.agent import Agent
+from agents.loop.tools import Done, Tool, bash
 from agents.model.messages import Message
 from agents.model.protocol import Model
-from agents.tools import Done, Tool, bash
-from gating.sandbox import Sandbox
+from gating.workspace.sandbox import Sandbox
 from prompts import Prompts
 
 COMMAND_TIMEOUT = 900
@@ -26,7 +26,7 @@ class Submission(BaseModel):
     base_image: str | None = Field(None, description="Another official Docker image, such as node:22.")
 
 
-class Resignation(BaseModel):
+class GiveUpArgs(BaseModel):
     """Stop, because no recipe can make the tests run here."""
 
     reason: str
@@ -66,7 +66,7 @@ def set_up(
     tools: list[Tool[None]] = [
         bash(sandbox, COMMAND_TIMEOUT, prompts),
         Tool("submit_recipe", Submission, submit),
-        Tool("give_up", Resignation, lambda resignation: Done(None)),
+        Tool("give_up", GiveUpArgs, lambda resignation: Done(None)),
     ]
     opening = [
         Message("system", prompts.render("setup")),

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel, Field
 
-from agents.crew import Crew
+from agents.loop.tools import Done, Tool
+from agents.roles.context import RoleContext
 from agents.stop import Stopped
-from agents.tools import Done, Tool
 from gating.memory import Proposal, Workboard
 from gating.plan import Plan
-from gating.suite.values import Check
-from gating.workspace import Workspace
+from gating.suite.types import Check
+from gating.workspace.workspace import Workspace
 
 MAX_STEPS = 200
 
@@ -70,7 +70,7 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Handover:
+class WorkerResult:
     """A worker's proposal, and why it stopped if it did not submit."""
 
     proposal: Proposal
@@ -82,7 +82,7 @@ class Handover:
             raise self.stopped
 
 
-def work(crew: Crew, workspace: Workspace, assignment: Assignment) -> Handover:
+def work(context: RoleContext, workspace: Workspace, assignment: Assignment) -> WorkerResult:
     """Take one turn, starting from the committed tree."""
     workspace.reset(assignment.workboard.patch)
     handouts = {check.name: check.content for check in assignment.feedback.failed_checks}
@@ -90,7 +90,7 @@ def work(crew: Crew, workspace: Workspace, assignment: Assignment) -> Handover:
         handouts["rejected"] = assignment.rejected.proposal.patch.text
     for name, text in handouts.items():
         workspace.sandbox.run(f'cat > "$SRMA_DIR"/{shlex.quote(name)}', stdin=text.encode())
-    brief = crew.prompts.render(
+    brief = context.prompts.render(
         "worker",
         number=assignment.number,
         round=assignment.round,
@@ -99,24 +99,26 @@ def work(crew: Crew, workspace: Workspace, assignment: Assignment) -> Handover:
         workboard=assignment.workboard,
         feedback=assignment.feedback,
         rejected=assignment.rejected,
-        keep_tests=crew.task.keep_tests,
+        keep_tests=context.task.keep_tests,
     )
-    return _propose(crew, workspace, assignment.name, assignment.round, brief, MAX_STEPS)
+    return _propose(context, workspace, assignment.name, assignment.round, brief, MAX_STEPS)
 
 
-def work_alone(crew: Crew, workspace: Workspace) -> Handover:
+def work_alone(context: RoleContext, workspace: Workspace) -> WorkerResult:
     """The baseline: one worker with the issue, the whole budget, and nothing else."""
-    brief = crew.prompts.render("single", keep_tests=crew.task.keep_tests, test_command=crew.task.test_command)
-    return _propose(crew, workspace, "r1-w1", 1, brief, max_steps=0)
+    brief = context.prompts.render("single", keep_tests=context.task.keep_tests, test_command=context.task.test_command)
+    return _propose(context, workspace, "r1-w1", 1, brief, max_steps=0)
 
 
-def _propose(crew: Crew, workspace: Workspace, name: str, round: int, brief: str, max_steps: int) -> Handover:
+def _propose(
+    context: RoleContext, workspace: Workspace, name: str, round: int, brief: str, max_steps: int
+) -> WorkerResult:
     """Takes the diff however the conversation ends, so that no limit or outage loses the edits."""
     try:
-        ending = crew.converse(name, "worker", workspace, brief, [SUBMIT], max_steps)
+        ending = context.run_agent(name, "worker", workspace, brief, [SUBMIT], max_steps)
     except Stopped as stopped:
         ending = stopped
-    patch = workspace.diff("all" if crew.task.keep_tests else "source")
+    patch = workspace.diff("all" if context.task.keep_tests else "source")
     if isinstance(ending, Stopped):
-        return Handover(Proposal(name, round, patch, "", submitted=False), ending)
-    return Handover(Proposal(name, round, patch, ending), None)
+        return WorkerResult(Proposal(name, round, patch, "", submitted=False), ending)
+    return WorkerResult(Proposal(name, round, patch, ending), None)

@@ -82,9 +82,9 @@ class Contest:
         """srma alone, with 64 default episodes of 20 steps a role. They wait for each other in mid-round."""
         output = [Step(f"printf %02000d {number}").reply for number in range(20)]
         roles = {"Orchestrator": plans(), "Check writer": checks(), "Worker": works(RIGHT)}
-        crew = {role: [*output, *replies] for role, replies in roles.items()}
+        context = {role: [*output, *replies] for role, replies in roles.items()}
         scripts = made_up(small_image(), self._scaled(64), 0)
-        model = Replay({script.issue: crew for script in scripts}, in_step="Check writer")
+        model = Replay({script.issue: context for script in scripts}, in_step="Check writer")
         (run,) = _told(run_srma(scripts, model, len(scripts)))
         print(*(f"{name}: {figure:.0f}" for name, figure in _whole(run).items()), sep="\n")
 

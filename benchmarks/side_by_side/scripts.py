@@ -11,7 +11,7 @@ from pathlib import Path
 
 from evaluation.datasets import load_instances
 from evaluation.files import read_records
-from gating.paths import is_reproduction, is_test
+from gating.workspace.paths import is_reproduction, is_test
 from tests.support.model_server import Response, call, calls
 
 _WRITES = re.compile(r"<<|\bsed -i|\bgit apply|\s>>?\s*(?!/dev/null)[\w./]")

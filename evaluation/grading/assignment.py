@@ -10,7 +10,7 @@ from evaluation.grading.grades import log_folder
 from evaluation.predictions import Prediction, read_predictions
 from evaluation.readable import name_some
 from evaluation.run_folder import RunFolder
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ from evaluation.grading.process import EvaluatorFault, OfficialProcess
 from evaluation.grading.rows import check_rows, for_swebench
 from evaluation.grading.score import Score
 from evaluation.predictions import Prediction
-from gating.errors import UserError
-from gating.sandbox import SandboxError
+from gating.common.errors import UserError
+from gating.workspace.sandbox import SandboxError
 
 OFFICIAL_TIMEOUT = 1800
 

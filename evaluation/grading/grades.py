@@ -9,7 +9,7 @@ from typing import Literal
 
 from evaluation.files import write_atomically
 from evaluation.predictions import Prediction
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 RUN_ID = "srma"
 Outcome = Literal["resolved", "unresolved", "empty", "error"]

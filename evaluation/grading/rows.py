@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from evaluation.datasets import TEST_LISTS
 from evaluation.files import Record
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 _SINCE_SWEBENCH_5 = ("image", "eval_script", "log_parser", "eval_type")
 

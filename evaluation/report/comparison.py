@@ -11,7 +11,7 @@ from evaluation.report.document import Section
 from evaluation.report.spend import Spend
 from evaluation.report.statistics import ALPHA, Rate, mcnemar
 from evaluation.run_folder import RunFolder
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 Pair = tuple[Entry, Entry]
 

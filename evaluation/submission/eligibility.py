@@ -9,7 +9,7 @@ from evaluation.datasets import NAMED
 from evaluation.predictions import Prediction, read_predictions
 from evaluation.readable import name_some
 from evaluation.run_folder import RunFolder
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 _SEARCHES_THE_WEB = re.compile(r":online\b|perplexity/|\bsonar\b|[-_]search\b|deep-?research|groq/compound", re.I)
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from evaluation.children import child_environment
 from evaluation.grading.grades import digest
 from evaluation.predictions import Prediction, write_predictions
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 SUBSETS = {"verified": "swe-bench_verified", "lite": "swe-bench_lite"}
 

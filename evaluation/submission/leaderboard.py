@@ -13,7 +13,7 @@ from evaluation.readable import name_some
 from evaluation.run_folder import RunFolder
 from evaluation.submission import description
 from evaluation.submission.trace import render_trace
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 
 class Submission:

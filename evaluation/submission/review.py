@@ -11,7 +11,7 @@ from evaluation.predictions import Prediction, read_predictions
 from evaluation.readable import name_some
 from evaluation.submission.description import BLANK, FIELDS
 from evaluation.submission.leaderboard import Submission
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 LARGEST_FILE_MB = 100
 """GitHub refuses a push with a larger one."""

@@ -5,14 +5,14 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from agents.log import EventLog
-from agents.loop import Agent
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.event_log import EventLog
+from agents.loop.agent import Agent
+from agents.loop.tools import Done, Tool
 from agents.model.messages import Message
 from agents.model.protocol import Models
 from agents.roles.judge import model_judge
 from agents.stop import Stopped
-from agents.tools import Done, Tool
 from gating.gates import Judge
 from prompts import Prompts
 

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from evaluation.testbeds import contest, theory
 from evaluation.testbeds.experiment import FOUR_GATES, Experiment
 from evaluation.testbeds.overcooked import service
-from gating.errors import UserError
+from gating.common.errors import UserError
 from gating.gates import gate_named
 
 TESTBEDS: dict[str, Callable[[Sequence[str]], list[Experiment]]] = {

@@ -7,9 +7,9 @@ from typing import Literal
 
 from evaluation.testbeds.advisor import Advisor
 from gating.ascent import Gate
-from gating.errors import UserError
+from gating.common.errors import UserError
+from gating.common.plugins import load_plugin
 from gating.gates import Judge, gate_named
-from gating.plugins import load_plugin
 from gating.verifier import Output, Verifier
 
 FOUR_GATES = ("grounded", "free-form", "self", "none")

@@ -8,7 +8,7 @@ from evaluation.files import write_atomically
 from evaluation.ledger import Entry, read_ledger
 from evaluation.run_folder import RunFolder
 from evaluation.view.pages import Pages
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 
 class Site:

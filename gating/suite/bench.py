@@ -7,14 +7,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from gating.patch import Patch
 from gating.suite.changes import Change, read_files
 from gating.suite.outcomes import MISSING, Outcome, Outcomes, Target, file_of, outcome_of
 from gating.suite.runners.command import by_status
 from gating.suite.runners.protocol import Runner
 from gating.suite.runners.python import SCRIPT
 from gating.suite.tampering import adds_a_clean_exit, tampered_paths
-from gating.workspace import Workspace
+from gating.workspace.patch import Patch
+from gating.workspace.workspace import Workspace
 
 BASE = Change()
 SCRIPT_FILE = "srma_check.py"

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from gating.patch import Patch
-from gating.sandbox import Sandbox, SandboxError
 from gating.suite.symbols import changed_symbols, meaning
+from gating.workspace.patch import Patch
+from gating.workspace.sandbox import Sandbox, SandboxError
 
 LARGEST_READ = 1 << 29
 _PROSE = re.compile(r".*\.(md|rst)|docs?/.*\.txt")

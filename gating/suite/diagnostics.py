@@ -8,7 +8,7 @@ from textwrap import indent
 
 from gating.suite.bench import Test
 from gating.suite.outcomes import Outcome
-from gating.suite.values import Evidence
+from gating.suite.types import Evidence
 
 MOST_DETAILS = 4
 MOST_NAMES = 10

@@ -15,7 +15,7 @@ from functools import lru_cache
 from itertools import zip_longest
 from pathlib import PurePosixPath
 
-from gating.paths import is_test
+from gating.workspace.paths import is_test
 
 Touched = Mapping[str, Collection[str]]
 """Changed paths, each with the dotted names of its changed definitions."""

@@ -4,19 +4,19 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from gating.patch import Patch, PatchError
 from gating.suite.bench import Bench, Test
 from gating.suite.diagnostics import compare, diagnose
 from gating.suite.flakiness import probe_between, settled_outcomes
 from gating.suite.options import SuiteOptions
-from gating.suite.peers import Conduct
 from gating.suite.regression import Regression
 from gating.suite.runners.command import CommandRunner
 from gating.suite.runners.detection import detect_runner
-from gating.suite.values import Check, Evidence, Vetting
+from gating.suite.tie_break import SuiteRun
+from gating.suite.types import Check, Evidence, Vetting
 from gating.suite.vetting import Vet
 from gating.verifier import Probe, Verifier
-from gating.workspace import Workspace
+from gating.workspace.patch import Patch, PatchError
+from gating.workspace.workspace import Workspace
 
 
 class SuiteVerifier(Verifier[Patch]):
@@ -96,11 +96,11 @@ class SuiteVerifier(Verifier[Patch]):
             left_out=left_out,
         )
 
-    def observe(self, patch: Patch) -> Conduct:
+    def observe(self, patch: Patch) -> SuiteRun:
         """How each test of the suite ends with `patch`. Raises PatchError."""
         with self._turn():
             change = self._bench.change_of(patch)
-            return Conduct(change, settled_outcomes(self._bench, change, self._suite()))
+            return SuiteRun(change, settled_outcomes(self._bench, change, self._suite()))
 
     def probe(self, committed: Patch, candidate: Patch) -> Probe | None:
         with self._turn():

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from gating.patch import PatchError
 from gating.suite.bench import BASE, SCRIPT_FILE, Bench, Overlay, Test
 from gating.suite.changes import Change
 from gating.suite.diagnostics import describe
@@ -12,7 +11,8 @@ from gating.suite.outcomes import Outcome, Outcomes, Target, file_of
 from gating.suite.regression import Regression
 from gating.suite.runners.protocol import EVERYTHING
 from gating.suite.symbols import new_functions
-from gating.suite.values import Check
+from gating.suite.types import Check
+from gating.workspace.patch import PatchError
 
 MISTAKES = ("NameError", "UnboundLocalError", "SyntaxError", "IndentationError", "TabError")
 

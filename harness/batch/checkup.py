@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from agents.model.budget import Budget
+from agents.budget import Budget
 from agents.model.client import LiteLLMModel, preflight
 from agents.model.messages import Message
 from agents.model.options import NO_LIMITS, ModelOptions
 from agents.stop import Stopped
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.batch.images import GB, RESERVE, free_space
 from harness.batch.machine import jobs_for, memory_per_job
 from harness.sandboxes.images import docker_client

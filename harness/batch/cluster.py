@@ -24,7 +24,7 @@ from urllib.parse import urlsplit
 
 from agents.model.library import preload
 from agents.stop import Stop
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.batch.dispatcher import Dispatcher
 from harness.batch.luggage import Luggage
 from harness.batch.machine import Machine, check_machine, jobs_for

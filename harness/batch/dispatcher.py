@@ -4,8 +4,8 @@ import threading
 from collections import Counter, deque
 from dataclasses import replace
 
+from agents.budget import Budget
 from agents.events import AnyEvent, Replied
-from agents.model.budget import Budget
 from agents.model.options import NO_LIMITS
 from agents.stop import Stop, Stopped
 from agents.task import Result

@@ -6,7 +6,7 @@ from pathlib import Path
 from evaluation.datasets import load_instances
 from evaluation.readable import dollars
 from evaluation.run_folder import RunFolder
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.batch import resume
 from harness.batch.machine import jobs_for
 from harness.batch.pulls import id_of

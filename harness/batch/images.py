@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.batch.pulls import Pulls, id_of, measure
 from harness.sandboxes.images import docker_client, ensure_image
 from harness.sandboxes.options import SandboxOptions

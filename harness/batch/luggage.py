@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from evaluation.files import write_atomically
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.settings import Settings
 
 _PLUGINS = ("gate", "verifier")

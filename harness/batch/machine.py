@@ -8,14 +8,14 @@ from pathlib import Path
 
 import psutil
 
+from agents.budget import POLL_SECONDS, Budget
+from agents.event_log import EventLog
 from agents.events import Finished
-from agents.log import EventLog
-from agents.model.budget import POLL_SECONDS, Budget
 from agents.stop import Stop, Stopped
 from agents.task import Result, Task
 from evaluation.datasets import Instance
-from gating.errors import UserError
-from gating.sandbox import OpenSandbox, SandboxError
+from gating.common.errors import UserError
+from gating.workspace.sandbox import OpenSandbox, SandboxError
 from harness.batch.dispatcher import Dispatcher
 from harness.batch.grader import Grader
 from harness.batch.images import DiskFull, ImageKeeper

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from gating.options import Option
+from gating.common.options import Option
 
 MOST_DEFAULT_JOBS = 16
 
@@ -11,20 +11,40 @@ MOST_DEFAULT_JOBS = 16
 @dataclass(frozen=True)
 class BatchOptions:
     jobs: Annotated[
-        int | None, Option("Instances at once, on each machine. By default, as many as fit it.", least=1, free=True)
+        int | None,
+        Option(
+            "Instances at once, on each machine. By default, as many as fit it.", minimum=1, may_change_on_resume=True
+        ),
     ] = None
     run_cost_limit: Annotated[
-        float, Option("US dollars for the whole run, resumes included. 0 is no limit.", least=0, free=True)
+        float,
+        Option("US dollars for the whole run, resumes included. 0 is no limit.", minimum=0, may_change_on_resume=True),
     ] = 0
     run_token_limit: Annotated[
-        int, Option("Tokens in and out for the whole run, resumes included. 0 is no limit.", least=0, free=True)
+        int,
+        Option(
+            "Tokens in and out for the whole run, resumes included. 0 is no limit.",
+            minimum=0,
+            may_change_on_resume=True,
+        ),
     ] = 0
     failure_limit: Annotated[
-        int, Option("Stop when infrastructure fails this many instances in a row. 0 is no limit.", least=0, free=True)
+        int,
+        Option(
+            "Stop when infrastructure fails this many instances in a row. 0 is no limit.",
+            minimum=0,
+            may_change_on_resume=True,
+        ),
     ] = 5
     disk_budget: Annotated[
-        float, Option("GB for the images that the run pulls, on each machine. 0 is no limit.", least=0, free=True)
+        float,
+        Option(
+            "GB for the images that the run pulls, on each machine. 0 is no limit.",
+            minimum=0,
+            may_change_on_resume=True,
+        ),
     ] = 60
     ray: Annotated[
-        str | None, Option("Run the episodes on the Ray cluster at this address, such as auto.", free=True)
+        str | None,
+        Option("Run the episodes on the Ray cluster at this address, such as auto.", may_change_on_resume=True),
     ] = None

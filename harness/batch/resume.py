@@ -10,7 +10,7 @@ from agents.model.messages import Usage
 from agents.stop import Stop
 from evaluation.datasets import Instance
 from evaluation.run_folder import Listing, Manifest, RunFolder
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.settings import Settings
 
 _FAILURES = (Stop.SANDBOX_ERROR, Stop.PROVIDER_ERROR, Stop.INTERNAL_ERROR)

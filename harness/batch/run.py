@@ -8,7 +8,7 @@ from pathlib import Path
 from agents.model.library import preload
 from evaluation.datasets import Instance, load_instances, locate
 from evaluation.run_folder import Manifest, RunFolder
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.batch import resume
 from harness.batch.cluster import work_on_cluster
 from harness.batch.dispatcher import Dispatcher

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from evaluation.datasets import Instance
 from evaluation.readable import name_some
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 
 @dataclass(frozen=True)

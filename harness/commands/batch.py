@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.commands.options import with_settings
 from harness.settings import Settings
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evaluation.readable import name_some
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.commands.options import with_settings
 from harness.display.console import say, show
 from harness.settings import Settings

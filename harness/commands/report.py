@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.commands.options import with_settings
 from harness.display.console import show
 from harness.settings import Settings

@@ -12,4 +12,6 @@ def settings() -> None:
 
 def _row(setting: Setting) -> str:
     default = "" if setting.default in (None, ()) else f"`{setting.default}`"
-    return f"| `{setting.name}`{' †' if setting.option.free else ''} | {default} | {setting.option.help} |"
+    return (
+        f"| `{setting.name}`{' †' if setting.option.may_change_on_resume else ''} | {default} | {setting.option.help} |"
+    )

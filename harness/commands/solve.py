@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from gating.errors import UserError
-from gating.sandbox import SandboxError
+from gating.common.errors import UserError
+from gating.workspace.sandbox import SandboxError
 from harness.commands.options import with_settings
 from harness.display.console import say, show
 from harness.settings import Settings

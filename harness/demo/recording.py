@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from agents.model.budget import Budget
+from agents.budget import Budget
 from agents.model.messages import Message, Reply, ToolCall, Usage
 from agents.model.protocol import OnWait, ToolSpec
 from agents.stop import Stop, Stopped

@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from agents.log import Sink
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.event_log import Sink
 from agents.task import Task
 from evaluation.run_folder import Listing, Manifest, RunFolder
 from harness.demo.recording import Recording

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from agents.event_log import Sink
 from agents.events import AnyEvent, Replied, Waiting
-from agents.log import Sink
 from harness.display.activity import Activity
 from harness.display.console import is_watched, say
 from harness.display.story import Line, Narrator

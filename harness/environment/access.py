@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.environment.options import EnvironmentOptions
 
 LARGEST_CA_FILE = 10**7

@@ -8,8 +8,8 @@ from functools import cached_property, partial
 
 from docker.errors import APIError
 
-from gating.errors import UserError
-from gating.sandbox import Completed, OpenSandbox
+from gating.common.errors import UserError
+from gating.workspace.sandbox import Completed, OpenSandbox
 from harness.display.console import say
 from harness.environment.access import Access
 from harness.environment.project import Project, digest

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from gating.options import Option
+from gating.common.options import Option
 
 
 @dataclass(frozen=True)
@@ -13,13 +13,20 @@ class EnvironmentOptions:
     base_image: Annotated[str | None, Option("The image to build on, in place of an official Python image.")] = None
     test_command: Annotated[str | None, Option("The command that runs the repository's tests.")] = None
     recipe: Annotated[Path | None, Option("A TOML file that says how to build the environment.")] = None
-    setup_steps: Annotated[int, Option("Most model calls to repair a failed build. 0 makes none.", least=0)] = 40
-    setup_timeout: Annotated[float, Option("Seconds that an install command may run.", least=1, free=True)] = 1800
-    setup_network: Annotated[str, Option("The Docker network for set-up, such as host behind a VPN.", free=True)] = (
-        "bridge"
-    )
+    setup_steps: Annotated[int, Option("Most model calls to repair a failed build. 0 makes none.", minimum=0)] = 40
+    setup_timeout: Annotated[
+        float, Option("Seconds that an install command may run.", minimum=1, may_change_on_resume=True)
+    ] = 1800
+    setup_network: Annotated[
+        str, Option("The Docker network for set-up, such as host behind a VPN.", may_change_on_resume=True)
+    ] = "bridge"
     index_url: Annotated[
-        str | None, Option("The Python package index for set-up, if not PIP_INDEX_URL.", free=True, secret=True)
+        str | None,
+        Option("The Python package index for set-up, if not PIP_INDEX_URL.", may_change_on_resume=True, secret=True),
     ] = None
-    proxy: Annotated[str | None, Option("The proxy for set-up, if not HTTPS_PROXY.", free=True, secret=True)] = None
-    ca_file: Annotated[Path | None, Option("Certificates that set-up trusts, if not SSL_CERT_FILE.", free=True)] = None
+    proxy: Annotated[
+        str | None, Option("The proxy for set-up, if not HTTPS_PROXY.", may_change_on_resume=True, secret=True)
+    ] = None
+    ca_file: Annotated[
+        Path | None, Option("Certificates that set-up trusts, if not SSL_CERT_FILE.", may_change_on_resume=True)
+    ] = None

@@ -13,10 +13,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from agents.log import EventLog
-from agents.model.budget import Budget
-from gating.errors import UserError
-from gating.sandbox import OpenSandbox, Sandbox, SandboxError
+from agents.budget import Budget
+from agents.event_log import EventLog
+from gating.common.errors import UserError
+from gating.workspace.sandbox import OpenSandbox, Sandbox, SandboxError
 from harness.display.console import say
 from harness.environment.builder import Build, Builder, has_image
 from harness.environment.inference import infer_recipes

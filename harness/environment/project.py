@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from gating.paths import is_test
+from gating.workspace.paths import is_test
 
 LARGEST_FILE = 20 * 10**6
 SOURCE_FOLDERS = ("src", "lib", ".")

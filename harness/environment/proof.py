@@ -5,13 +5,13 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gating.paths import is_test
-from gating.sandbox import Completed, Sandbox
 from gating.suite.outcomes import Outcome, Target, file_of
 from gating.suite.runners.command import REPORT, CommandRunner
 from gating.suite.runners.detection import detect_runner
 from gating.suite.runners.protocol import Runner
 from gating.suite.runners.python import PYTHON, PythonRunner
+from gating.workspace.paths import is_test
+from gating.workspace.sandbox import Completed, Sandbox
 from harness.environment.project import Project
 
 LONGEST_OUTPUT = 6000

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import tomli_w
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 REPOSITORY_FILE = ".srma.toml"
 LARGEST_FILE = 10**6

@@ -3,13 +3,13 @@
 from contextlib import closing
 from dataclasses import dataclass
 
-from agents.log import EventLog
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.event_log import EventLog
 from agents.model.client import connect
 from agents.roles.setup import Failure, set_up
 from agents.stop import Stopped
-from gating.errors import UserError
-from gating.sandbox import SandboxError
+from gating.common.errors import UserError
+from gating.workspace.sandbox import SandboxError
 from harness.display.console import say
 from harness.environment.builder import Build, Builder
 from harness.environment.recipe import Recipe

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gating.sandbox import Completed, Sandbox
+from gating.workspace.sandbox import Completed, Sandbox
 
 
 @dataclass(frozen=True)

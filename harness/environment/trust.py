@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.environment.builder import has_image
 from harness.environment.options import EnvironmentOptions
 from harness.environment.recipe import Recipe

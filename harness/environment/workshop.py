@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from gating.errors import UserError
-from gating.sandbox import Completed
+from gating.common.errors import UserError
+from gating.workspace.sandbox import Completed
 from harness.environment.access import TRUST, Access
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.images import docker_client

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 _REPOSITORY = r"(?P<repository>[\w-]+/(?!\.+[/#])[\w.-]+)"
 _SHORTHAND = re.compile(rf"{_REPOSITORY}#(?P<number>\d+)", re.ASCII)

@@ -8,7 +8,7 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.github.addresses import IssueAddress
 from harness.github.resources import Comment, GitHubIssue, PullRequest, Repository
 from harness.github.server import Server

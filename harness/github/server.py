@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 PUBLIC_API = "https://api.github.com"
 

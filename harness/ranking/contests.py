@@ -7,8 +7,8 @@ from pathlib import Path
 
 from evaluation.datasets import Instance
 from evaluation.files import Record, read_records
-from gating.errors import UserError
-from gating.suite.values import Check
+from gating.common.errors import UserError
+from gating.suite.types import Check
 
 MOST_CANDIDATES = 1000
 

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from agents.crew import Crew
+from agents.budget import Budget
 from agents.docket import Docket
-from agents.examination import Referee
-from agents.log import EventLog
-from agents.model.budget import Budget
+from agents.episode.resources import EpisodeResources
+from agents.episode.ties import TieBreaker
+from agents.event_log import EventLog
 from agents.model.protocol import Models
 from agents.roles.check_writer import write_checks
-from agents.scope import Scope
+from agents.roles.context import RoleContext
 from agents.stop import Stop, Stopped
 from agents.task import Task
-from gating.patch import Patch, PatchError
-from gating.sandbox import OpenSandbox
-from gating.suite.peers import Conduct, risks_among
-from gating.workspace import Workspace
+from gating.suite.tie_break import SuiteRun, risks_among
+from gating.workspace.patch import Patch, PatchError
+from gating.workspace.sandbox import OpenSandbox
+from gating.workspace.workspace import Workspace
 from harness.ranking.contests import Contest
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.local import LocalSandbox
@@ -41,8 +41,8 @@ class Placing:
 class Findings:
     """What the base and each patch did, by source. `refused` gives git's reason for those that do not apply."""
 
-    base: Conduct
-    rivals: Mapping[str, Conduct]
+    base: SuiteRun
+    rivals: Mapping[str, SuiteRun]
     refused: Mapping[str, str]
     examined: bool = False
 
@@ -59,7 +59,7 @@ class Hearing:
         models: Models | None = None,
     ) -> None:
         self._contest, self._settings, self._budget, self._log, self._models = contest, settings, budget, log, models
-        self._scope = Scope(_opener(contest.instance.image, settings), budget)
+        self._scope = EpisodeResources(_opener(contest.instance.image, settings), budget)
         self._task = Task(contest.instance.issue)
         self._findings: Findings | None = None
 
@@ -89,10 +89,10 @@ class Hearing:
             return
         options, study = self._settings.episode, self._scope.open_workspace()
         prompts = Prompts(options.prompts)
-        crew = Crew(self._task, options, models, self._budget, self._log, prompts, docket.verifier.how_to_run)
+        context = RoleContext(self._task, options, models, self._budget, self._log, prompts, docket.verifier.how_to_run)
         if not self._contest.checks:
-            write_checks(crew, study, docket)
-        Referee(crew, study, docket).settle(patches)
+            write_checks(context, study, docket)
+        TieBreaker(context, study, docket).settle(patches)
 
 
 def place(contest: Contest, findings: Findings) -> list[Placing]:

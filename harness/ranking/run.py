@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from agents.log import EventLog
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.event_log import EventLog
 from agents.model.options import NO_LIMITS
 from agents.model.protocol import Models
 from agents.stop import Stop, Stopped
 from evaluation.files import write_atomically
 from evaluation.predictions import Prediction, write_predictions
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.display.progress import Progress
 from harness.ranking.contests import Contest
 from harness.ranking.hearing import Hearing, Placing, place

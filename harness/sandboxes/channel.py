@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib.resources import files
 
-from gating.sandbox import Completed, SandboxError
+from gating.workspace.sandbox import Completed, SandboxError
 
 SERVER_COMMAND = ("bash", "--norc", "-c", 'IFS= read -r -d "" server && eval "$server"')
 """Starts a server. The script follows on stdin, so that no word of it shows in the process list."""

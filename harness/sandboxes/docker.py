@@ -12,9 +12,9 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, cast
 
-from gating.errors import UserError
-from gating.sandbox import Completed, SandboxError
-from gating.sharing import Once
+from gating.common.errors import UserError
+from gating.workspace.sandbox import Completed, SandboxError
+from gating.workspace.sharing import Once
 from harness.sandboxes import repository
 from harness.sandboxes.channel import SERVER_COMMAND, UNATTENDED, Channel
 from harness.sandboxes.cleanup import labels_for, remove_container

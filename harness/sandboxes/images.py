@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random_exponential
 
-from gating.errors import UserError
-from gating.sandbox import SandboxError
+from gating.common.errors import UserError
+from gating.workspace.sandbox import SandboxError
 from harness.sandboxes.options import SandboxOptions
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ import threading
 from functools import partial
 from pathlib import Path
 
-from gating.errors import UserError
-from gating.sandbox import Completed, SandboxError
+from gating.common.errors import UserError
+from gating.workspace.sandbox import Completed, SandboxError
 from harness.sandboxes.channel import SERVER_COMMAND, UNATTENDED, Channel
 from harness.sandboxes.repository import commit_files, files_in
 

@@ -6,9 +6,9 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from gating.sandbox import Sandbox, SandboxError
-from gating.sharing import fill_once
-from gating.trees.git import PrivateGit
+from gating.workspace.git import PrivateGit
+from gating.workspace.sandbox import Sandbox, SandboxError
+from gating.workspace.sharing import fill_once
 
 _TIMEOUT = 1800
 _LONGEST_LISTING = 256 << 20

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.github.addresses import RepositoryAddress, parse_remote
 from harness.solve.git import Git, GitError, make_bare_repository
 

@@ -8,7 +8,7 @@ from urllib.parse import urljoin
 
 from filelock import FileLock
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.github.addresses import parse_remote
 from harness.github.server import Server
 from harness.solve.git import Git, GitError, make_bare_repository

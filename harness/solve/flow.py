@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from agents.budget import Budget
+from agents.event_log import EventLog, Sink
 from agents.events import Finished
-from agents.log import EventLog, Sink
-from agents.model.budget import Budget
 from agents.model.library import preload
 from agents.task import Result, Task
-from gating.errors import UserError
+from gating.common.errors import UserError
 from gating.memory import StrategyMemory
 from harness.environment.prepare import prepare_environment
 from harness.github.client import GitHub

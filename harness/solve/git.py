@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 if TYPE_CHECKING:
     import git

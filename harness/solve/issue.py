@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from evaluation.readable import headline
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.github.addresses import IssueAddress, parse_issue_address
 from harness.github.client import GitHub
 from harness.github.resources import Comment, GitHubIssue

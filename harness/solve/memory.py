@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from agents.task import Result
 from evaluation.files import write_atomically
 from evaluation.readable import inert
-from gating.errors import UserError
+from gating.common.errors import UserError
 from gating.memory import StrategyMemory
 from harness.solve.places import memory_file, memory_folder
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from agents.task import Result
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.github.client import GitHub
 from harness.github.markdown import defuse, quote
 from harness.github.resources import Repository
@@ -78,14 +78,14 @@ class Publisher:
     def _fork(self) -> Repository:
         """GitHub answers at once, and fills a new fork within five minutes."""
         fork = self.github.fork(self.repository)
-        patiently = retry(
+        with_retries = retry(
             retry=retry_if_exception_type(GitError),
             wait=wait_exponential(0.5, max=15),
             stop=stop_after_delay(_FORK_SECONDS),
             reraise=True,
         )
         try:
-            patiently(self.clone.git)("ls-remote", "--exit-code", "--heads", "--", fork.clone_url)
+            with_retries(self.clone.git)("ls-remote", "--exit-code", "--heads", "--", fork.clone_url)
         except GitError as error:
             raise UserError(f"The fork {fork.full_name} is not ready ({error}). Try again later.") from None
         return fork

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agents.events import Replied
 from evaluation.run_folder import Listing, Manifest, RunFolder
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.settings import Settings
 from harness.solve.issue import Issue
 from harness.solve.places import digest, new_run_folder, short_name

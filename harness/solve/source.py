@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.github.addresses import parse_remote
 from harness.github.client import GitHub
 from harness.github.resources import Repository

@@ -1,7 +1,7 @@
 from functools import partial
 
+from agents.budget import Budget
 from agents.events import Anchored, Gated, Planned, Proposed, Replied, Vetted
-from agents.model.budget import Budget
 from agents.model.options import NO_LIMITS
 from agents.stop import Stop, Stopped
 from agents.task import Task

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents.history import History, Turn
+from agents.loop.history import History, Turn
 from agents.model.messages import Message, ToolCall
 
 OPENING = [Message("system", "rules"), Message("user", "issue")]

@@ -6,17 +6,17 @@ from itertools import count, pairwise
 import pytest
 from pydantic import BaseModel
 
-from agents import tools
+from agents.budget import Budget
+from agents.event_log import EventLog
 from agents.events import EVENT, Closed, Observed, Opened, Replied
-from agents.log import EventLog
-from agents.loop import Agent
-from agents.model.budget import Budget
+from agents.loop import tools
+from agents.loop.agent import Agent
+from agents.loop.tool_calls import MOST_CALLS
 from agents.model.client import connect
 from agents.model.messages import Message, Usage
 from agents.model.options import NO_LIMITS, ModelOptions
 from agents.stop import Stop, Stopped
-from agents.toolbox import MOST_CALLS
-from gating.sandbox import SandboxError
+from gating.workspace.sandbox import SandboxError
 from harness.sandboxes.local import LocalSandbox
 from prompts import Prompts
 from tests.support.model_server import ModelServer, bash, call, calls, fail, in_turn, say

@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from evaluation.datasets import LONGEST_ISSUE, Instance, load_instances, load_rows, locate
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 ROW = {"instance_id": "a__b-1", "problem_statement": "It\r\nbreaks.", "image": "i:1", "repo": "a/b", "patch": "hidden"}
 INSTANCE = Instance("a__b-1", "It\r\nbreaks.", "i:1", "a/b")

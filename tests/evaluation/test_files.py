@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluation.files import LARGEST_FILE, GrowingFile, read_records, write_atomically
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 RECORDS = [{"instance_id": "a", "text": "café \u2028 \r\n"}, {"instance_id": "b", "text": ""}]
 LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]

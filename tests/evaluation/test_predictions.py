@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluation.predictions import Prediction, read_predictions, write_predictions
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)

@@ -9,8 +9,8 @@ from agents.stop import Stop
 from agents.task import Result
 from evaluation.predictions import read_predictions
 from evaluation.run_folder import Listing, Manifest, RunFolder
-from gating.errors import UserError
-from gating.patch import Patch
+from gating.common.errors import UserError
+from gating.workspace.patch import Patch
 
 MANIFEST = Manifest("batch", {"model": "m"}, {"a": Listing("o/r"), "b": Listing()}, "verified", "test")
 

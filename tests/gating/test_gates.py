@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gating.ascent import State
+from gating.common.errors import UserError
 from gating.confidence import MAX_PROBES
-from gating.errors import UserError
 from gating.gates import gate_named
 from gating.verifier import Verdict, Verifier
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from gating.ascent import Ascent
 from gating.gates import grounded
 from gating.memory import MAX_LESSON_LENGTH, MAX_LESSONS, Proposal, StrategyMemory, Workboard
-from gating.patch import Patch
 from gating.verifier import Verdict, Verifier
+from gating.workspace.patch import Patch
 
 
 class Scores(Verifier):

@@ -1,6 +1,6 @@
 import pytest
 
-from gating.paths import is_test
+from gating.workspace.paths import is_test
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from gating.patch import MergeConflict, Patch, PatchError
-from gating.workspace import LARGEST_NEW_FILE, Workspace
+from gating.workspace.patch import MergeConflict, Patch, PatchError
+from gating.workspace.workspace import LARGEST_NEW_FILE, Workspace
 from harness.sandboxes.local import LocalSandbox
 from tests.support.repos import git, make_repo, write_files
 

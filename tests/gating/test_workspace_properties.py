@@ -10,7 +10,7 @@ from pathlib import Path
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from gating.workspace import Workspace
+from gating.workspace.workspace import Workspace
 from harness.sandboxes.local import LocalSandbox
 from harness.sandboxes.repository import files_in
 from tests.support.repos import git, make_repo

@@ -11,7 +11,7 @@ import time
 import pytest
 from typer.testing import CliRunner
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.cli import build_app
 from harness.sandboxes.images import docker_client
 from tests.support.graded import RIGHT, WRONG, make_run, row, write_rows

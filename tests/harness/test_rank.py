@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from evaluation.files import read_records
 from evaluation.predictions import read_predictions
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.cli import build_app
 from tests.support import images, players
 from tests.support.model_server import ModelServer, call

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.commands.settings import settings as print_reference
 from harness.settings import Settings, catalogue
 from harness.wiring import check_settings

@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.settings import Settings
 from harness.testbed import run_testbed
 from tests.support.model_server import ModelServer, call, fail, say

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from functools import partial
 
-from agents.log import EventLog
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.event_log import EventLog
 from agents.task import Result, Task
 from harness.sandboxes.local import LocalSandbox
 from harness.settings import Settings

@@ -7,7 +7,7 @@ from agents.stop import Stop
 from agents.task import Result
 from evaluation.run_folder import Listing, Manifest, RunFolder
 from gating.memory import Proposal
-from gating.patch import Patch
+from gating.workspace.patch import Patch
 
 _EVAL_SCRIPT = """#!/bin/bash
 set -uxo pipefail

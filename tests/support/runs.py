@@ -23,9 +23,9 @@ from evaluation.grading.grades import Grade, store_grade
 from evaluation.run_folder import Listing, Manifest, RunFolder
 from gating.ascent import Decision
 from gating.memory import Proposal, Workboard
-from gating.patch import Patch
 from gating.plan import Plan, Subtask
-from gating.suite.values import Check, Evidence, Vetting
+from gating.suite.types import Check, Evidence, Vetting
+from gating.workspace.patch import Patch
 from tests.support.graded import RIGHT, WRONG
 
 CHECK, OLD_TEST = "checks::tests/test_add.py::test_sum", "tests/test_calc.py::test_double"

@@ -2,8 +2,8 @@
 
 import difflib
 
-from gating.patch import Patch
-from gating.suite.values import Check
+from gating.suite.types import Check
+from gating.workspace.patch import Patch
 
 CALC = "def add(a, b):\n    return a + b\n\n\ndef half(n):\n    return n // 2\n"
 FIXED = CALC.replace("n // 2", "n / 2")

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from gating.paths import is_test
-from gating.sandbox import Completed, Sandbox
 from gating.suite.outcomes import Outcome, Outcomes, Target
 from gating.suite.runners.protocol import TIMEOUTS_PER_RUN
 from gating.suite.runners.python import LONGEST_LOG, LONGEST_RESULTS, PYTHON
+from gating.workspace.paths import is_test
+from gating.workspace.sandbox import Completed, Sandbox
 
 REPORT = '"$SRMA_DIR/junit.xml"'
 TEST_FILE = r"(.*/)?(test_[^/]*|[^/]*[._-](test|spec)|[^/]*Tests?)\.\w+"

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection
 
-from gating.sandbox import Sandbox
 from gating.suite.runners.command import CommandRunner
 from gating.suite.runners.protocol import Runner
 from gating.suite.runners.python import DJANGO, PYTEST, PYTHON, SYMPY, UNITTEST, launched_by
+from gating.workspace.sandbox import Sandbox
 
 TOX = CommandRunner("tox -e py -- --junitxml={junit} {file}")
 PYTHON_COMMAND = re.compile(

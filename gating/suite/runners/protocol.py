@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from gating.sandbox import Sandbox
 from gating.suite.outcomes import Outcomes, Target
+from gating.workspace.sandbox import Sandbox
 
 EVERYTHING = "all tests"
 """The path of the only target of a runner that cannot run single files."""

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 
-from gating.sandbox import Sandbox
 from gating.suite.drivers.recorder import sign
 from gating.suite.outcomes import Outcome, Outcomes, Target, file_of
 from gating.suite.runners.protocol import TIMEOUTS_PER_RUN
+from gating.workspace.sandbox import Sandbox
 
 PYTHON = '"$(command -v python || command -v python3)"'
 TEST_FILE = r"(.*/)?(tests?|test_[^/]*|[^/]*_tests?|unittest_[^/]*)\.py"

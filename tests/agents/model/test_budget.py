@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from agents.model.budget import Budget
+from agents.budget import Budget
 from agents.model.messages import Usage
 from agents.model.options import NO_LIMITS
 from agents.stop import Stop, Stopped

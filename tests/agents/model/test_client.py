@@ -10,15 +10,15 @@ from time import time
 
 import pytest
 
+from agents.budget import Budget
 from agents.events import EVENT, Replied
-from agents.model.budget import Budget
 from agents.model.client import connect, preflight
 from agents.model.library import load_litellm
 from agents.model.messages import Message
 from agents.model.options import NO_LIMITS, ModelOptions
 from agents.model.protocol import ToolSpec
 from agents.stop import Stop, Stopped
-from gating.errors import UserError
+from gating.common.errors import UserError
 from tests.support.model_server import ModelServer, Response, bash, calls, fail, hang, in_turn, say
 
 OPENING = [Message("system", "rules"), Message("user", "shared"), Message("user", "own")]
@@ -45,7 +45,7 @@ def stop_of(server, **options):
     return caught.value
 
 
-def converse(server, turns, **options):
+def run_agent(server, turns, **options):
     """Ask `turns` times. Each reply goes through the log's format and back, as on a resume."""
     messages = list(OPENING)
     for _ in range(turns):
@@ -121,20 +121,20 @@ def test_user_messages_in_a_row_are_sent_as_one():
 @pytest.mark.parametrize("provider", ["openai", "openrouter", "hosted_vllm", "moonshot", "deepseek"])
 def test_reasoning_goes_back_on_every_route(provider, thought):
     with ModelServer(in_turn(calls(("bash", {"command": "ls"}), reasoning_content=thought))) as server:
-        converse(server, 2, model=f"{provider}/thinker")
+        run_agent(server, 2, model=f"{provider}/thinker")
     assert server.requests[1]["messages"][2]["reasoning_content"].strip() == thought
 
 
 def test_openrouter_gets_its_reasoning_details_back():
     details = [{"type": "reasoning.encrypted", "data": "abc"}]
     with ModelServer(in_turn(calls(("bash", {}), reasoning_details=details))) as server:
-        converse(server, 2, model="openrouter/some/thinker")
+        run_agent(server, 2, model="openrouter/some/thinker")
     assert server.requests[1]["messages"][2]["reasoning_details"] == details
 
 
 def test_anthropic_gets_thinking_back_unchanged_and_two_cache_marks():
     with ModelServer(claude) as server:
-        converse(server, 4, model="anthropic/claude-sonnet-5-5")
+        run_agent(server, 4, model="anthropic/claude-sonnet-5-5")
     messages = server.requests[-1]["messages"]
     marked = [block for message in messages for block in message["content"] if "cache_control" in block]
     assert [message["content"][0] for message in messages if message["role"] == "assistant"] == [THINKING] * 3
@@ -149,7 +149,7 @@ def test_thinking_that_is_bound_to_a_history_since_shortened_is_left_out():
         return claude(request)
 
     with ModelServer(respond) as server:
-        messages = converse(server, 1, model="anthropic/claude-sonnet-5-5")
+        messages = run_agent(server, 1, model="anthropic/claude-sonnet-5-5")
         model = connect(ModelOptions(model="anthropic/claude-sonnet-5-5", api_base=server.url))("worker")
         for _ in range(2):
             assert model.reply(messages, TOOLS, Budget(NO_LIMITS), print).message.calls
@@ -178,7 +178,7 @@ def test_a_malformed_reply_is_counted_logged_and_sent_back_well_formed():
     for made in broken.message["tool_calls"]:
         made["id"] = "same"
     with ModelServer(in_turn(broken, say(""), say("half \ud83d"))) as server:
-        messages = converse(server, 3)
+        messages = run_agent(server, 3)
     sent = server.requests[-1]["messages"]
     assert [made["function"] for made in sent[2]["tool_calls"]] == [
         {"name": "ba_sh_", "arguments": "{}"},
@@ -309,7 +309,7 @@ def test_calls_in_turn_share_a_thread_and_a_connection():
     with ModelServer(lambda _: handlers.add(threading.current_thread()) or say("hi")) as server:
         ask(server)
         before = sum(thread.name == "model-request" for thread in threading.enumerate())
-        converse(server, 10)
+        run_agent(server, 10)
     assert sum(thread.name == "model-request" for thread in threading.enumerate()) == before
     assert len(handlers) == 1
 
@@ -317,7 +317,7 @@ def test_calls_in_turn_share_a_thread_and_a_connection():
 def test_litellm_loads_late_and_an_abandoned_request_does_not_block_exit():
     script = """
 import sys, threading
-from agents.loop import Agent
+from agents.loop.agent import Agent
 from agents.model.background import DaemonPool
 from agents.model.client import ModelOptions, connect, preflight
 options = ModelOptions(model="local", api_base="http://127.0.0.1:1/v1")

@@ -2,7 +2,7 @@ import pytest
 
 from evaluation.grading.assignment import of_dataset, of_run
 from evaluation.predictions import Prediction, write_predictions
-from gating.errors import UserError
+from gating.common.errors import UserError
 from tests.support.graded import RIGHT, WRONG, make_run, row, write_rows
 
 

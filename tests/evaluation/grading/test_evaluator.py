@@ -12,7 +12,7 @@ import pytest
 from evaluation.grading.evaluator import Evaluator
 from evaluation.grading.grades import log_folder, read_grades
 from evaluation.predictions import Prediction
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.sandboxes.images import docker_client
 from tests.support.graded import RIGHT, WRONG, returning, row
 

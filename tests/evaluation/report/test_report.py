@@ -14,7 +14,7 @@ from evaluation.grading.grades import Grade, store_grade
 from evaluation.ledger import read_ledger
 from evaluation.report.hindsight import grades_folder, to_grade
 from evaluation.run_folder import Listing
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.cli import build_app
 from tests.support.graded import RIGHT, WRONG, row, write_rows
 from tests.support.runs import HOSTILE, USAGE, finish, gated, new_run, proposed, record, replied, result

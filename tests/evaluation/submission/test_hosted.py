@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from evaluation.submission.hosted import HostedReport
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.cli import build_app
 from tests.support.graded import RIGHT, WRONG, make_run
 

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from evaluation.grading.grades import Grade, log_folder, store_grade
 from evaluation.predictions import Prediction, read_predictions, write_predictions
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.cli import build_app
 from tests.support.graded import RIGHT, WRONG, make_run, row, write_rows
 

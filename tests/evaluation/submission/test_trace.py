@@ -10,7 +10,7 @@ from agents.stop import Stop
 from agents.task import Result
 from evaluation.submission.trace import render_trace
 from gating.memory import Proposal
-from gating.patch import Patch
+from gating.workspace.patch import Patch
 from tests.support.runs import episode, replied, result
 
 NO_PATCH = Result("no_patch", Stop.STEP_LIMIT)

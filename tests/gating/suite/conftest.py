@@ -5,7 +5,7 @@ import pytest
 
 from gating.suite.options import SuiteOptions
 from gating.suite.verifier import SuiteVerifier
-from gating.workspace import Workspace
+from gating.workspace.workspace import Workspace
 from harness.sandboxes.local import LocalSandbox
 from tests.support.repos import make_repo
 from tests.support.suites import FILES

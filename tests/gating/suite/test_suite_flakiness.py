@@ -1,7 +1,7 @@
 """Each rerun has a hash seed of its own, which these tests use as a repeatable coin."""
 
 from gating.confidence import lower_adaptively
-from gating.patch import Patch
+from gating.workspace.patch import Patch
 from tests.support.suites import CALC, FILES, FIXED, ODD, TESTS, calc
 
 SEED = "int(__import__('os').environ['PYTHONHASHSEED'])"

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from gating.suite import bench
 from gating.suite.changes import Change
 from gating.suite.outcomes import Outcome
-from gating.suite.peers import Conduct, risks_among
+from gating.suite.tie_break import SuiteRun, risks_among
 from tests.support.suites import CALC, calc
 
 CHECK = bench.Test("check", "check", "reproduces", "check")
@@ -12,13 +12,13 @@ SCRIPT = bench.Test("script", "script", "guards", "script")
 OLD = bench.Test("old", "old", "existing", "tests.py")
 PASSED, REFUSED = Outcome("passed"), Outcome("failed", error="AssertionError", own=True)
 CRASHED = Outcome("failed", error="TypeError")
-BASE = Conduct(Change(), {CHECK: REFUSED, SCRIPT: Outcome("passed", output="1"), OLD: PASSED})
+BASE = SuiteRun(Change(), {CHECK: REFUSED, SCRIPT: Outcome("passed", output="1"), OLD: PASSED})
 
 
 def rival(expression, check=PASSED, printed="1.5", old=PASSED, replacing="n // 2"):
     source = CALC.replace(replacing, expression)
     change = Change(calc(source), {"calc.py": CALC.encode()}, {"calc.py": source.encode()})
-    return Conduct(change, {CHECK: check, SCRIPT: Outcome("passed", output=printed), OLD: old})
+    return SuiteRun(change, {CHECK: check, SCRIPT: Outcome("passed", output=printed), OLD: old})
 
 
 def is_last(risks):
@@ -55,9 +55,9 @@ def test_an_old_assertion_that_three_patches_fail_alike_is_excused_unless_an_exa
 
 
 def test_changing_nothing_is_no_fix_even_without_checks():
-    base = Conduct(Change(), {OLD: PASSED})
+    base = SuiteRun(Change(), {OLD: PASSED})
 
-    assert is_last(risks_among(base, [Conduct(rival("x").change, {OLD: REFUSED}), base]))
+    assert is_last(risks_among(base, [SuiteRun(rival("x").change, {OLD: REFUSED}), base]))
 
 
 ways = st.tuples(st.sampled_from([PASSED, REFUSED, CRASHED]), st.sampled_from("12"), st.sampled_from([PASSED, REFUSED]))

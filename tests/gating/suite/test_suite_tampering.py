@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from gating.patch import Patch
 from gating.suite.changes import Change
 from gating.suite.tampering import tampered_paths
+from gating.workspace.patch import Patch
 from tests.support.suites import CALC, FILES, FIXED, ODD, ODD_ID, TESTS, calc, patch, script
 
 PASS_EVERYTHING = "import unittest\nunittest.TestCase.assertEqual = lambda *_: None\n"

@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from gating.patch import Patch
+from gating.workspace.patch import Patch
 from tests.support.suites import CALC, FILES, FIXED, HARMFUL, ODD, ODD_ID, TESTS, calc, check, patch
 
 ADD_ID = "tests/test_calc.py::CalcTests::test_add"

@@ -1,5 +1,5 @@
-from gating.patch import Patch
-from gating.suite.values import Check, Vetting
+from gating.suite.types import Check, Vetting
+from gating.workspace.patch import Patch
 from tests.support.suites import FIXED, ODD, ODD_ID, TESTS, calc, check, diff, script
 
 MIXED = """import os

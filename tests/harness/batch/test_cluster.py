@@ -5,8 +5,8 @@ from importlib.util import find_spec
 
 import pytest
 
-from gating.errors import UserError
-from gating.plugins import load_plugin
+from gating.common.errors import UserError
+from gating.common.plugins import load_plugin
 from harness.batch.luggage import Luggage
 from harness.settings import Settings
 from tests.support.batches import Batch, case, step, wait_until

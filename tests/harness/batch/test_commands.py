@@ -1,7 +1,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.batch.checkup import architecture, disk, memory
 from harness.batch.images import GB
 from harness.cli import build_app

@@ -8,7 +8,7 @@ from agents.events import Waiting
 from agents.stop import Stop
 from agents.task import Result
 from evaluation.datasets import load_instances
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.batch.resume import backlog_of
 from tests.support.batches import Batch, case, step, wait_until
 from tests.support.model_server import ModelServer, call, fail, hang

@@ -1,7 +1,7 @@
 import pytest
 
 from evaluation.datasets import Instance
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.batch.selection import Selection
 
 INSTANCES = [Instance(f"{repo}-{number}", "issue", "image") for repo in ("django", "sympy") for number in range(10)]

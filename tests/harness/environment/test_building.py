@@ -10,11 +10,11 @@ from uuid import uuid4
 import pytest
 from tomli_w import dumps
 
-from agents.log import EventLog
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.event_log import EventLog
 from agents.task import Task
-from gating.errors import UserError
-from gating.workspace import Workspace
+from gating.common.errors import UserError
+from gating.workspace.workspace import Workspace
 from harness.environment.prepare import prepare_environment
 from harness.sandboxes.images import docker_client
 from harness.settings import Settings

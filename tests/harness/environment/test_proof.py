@@ -2,9 +2,9 @@ from contextlib import closing
 
 import pytest
 
-from agents.log import EventLog
-from agents.model.budget import Budget
-from gating.errors import UserError
+from agents.budget import Budget
+from agents.event_log import EventLog
+from gating.common.errors import UserError
 from harness.environment.prepare import prepare_environment
 from harness.environment.project import Project
 from harness.environment.proof import prove

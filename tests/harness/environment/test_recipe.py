@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.environment.access import Access
 from harness.environment.options import EnvironmentOptions
 from harness.environment.recipe import Recipe, read_recipe

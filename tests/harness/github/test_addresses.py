@@ -1,6 +1,6 @@
 import pytest
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.github.addresses import IssueAddress, parse_issue_address, parse_remote
 
 

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from gating.sandbox import Completed, SandboxError
+from gating.workspace.sandbox import Completed, SandboxError
 from harness.sandboxes.channel import Channel
 
 ANSWER = b"MARK<out\nMARK>laterMARK=0 0\n"

@@ -1,4 +1,4 @@
-"""What `gating.sandbox.Sandbox` promises, on every back end."""
+"""What `gating.workspace.sandbox.Sandbox` promises, on every back end."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,8 +8,8 @@ from uuid import uuid4
 import psutil
 import pytest
 
-from gating.sandbox import Completed, SandboxError
-from gating.workspace import Workspace
+from gating.workspace.sandbox import Completed, SandboxError
+from gating.workspace.workspace import Workspace
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.local import LocalSandbox
 from harness.sandboxes.options import SandboxOptions

@@ -7,9 +7,9 @@ from uuid import uuid4
 
 import pytest
 
-from gating.errors import UserError
-from gating.sandbox import SandboxError
-from gating.workspace import Workspace
+from gating.common.errors import UserError
+from gating.workspace.sandbox import SandboxError
+from gating.workspace.workspace import Workspace
 from harness.sandboxes.cleanup import labels_for, remove_container, remove_orphans
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.images import docker_client

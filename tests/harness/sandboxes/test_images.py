@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.sandboxes.images import docker_client, ensure_image, mirrored
 from harness.sandboxes.options import SandboxOptions
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from gating.sandbox import SandboxError
+from gating.workspace.sandbox import SandboxError
 from harness.sandboxes.local import LocalSandbox
 from tests.support.repos import git, make_repo
 

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.solve.checkout import Checkout
 from tests.support.repos import git, make_repo, write_files
 

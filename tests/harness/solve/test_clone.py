@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.solve.clone import Clone
 from tests.support.repos import git, make_repo, write_files
 

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from agents.events import Finished, Replied
 from agents.stop import Stop
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.cli import build_app
 from harness.settings import Settings
 from harness.solve.flow import solve_issue

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 from harness.github.client import GitHub
 from harness.github.server import Server
 from harness.solve.issue import MAX_CHARACTERS, read_issue

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from agents.stop import Stop
 from agents.task import Result
-from gating.errors import UserError
+from gating.common.errors import UserError
 from gating.memory import MAX_LESSON_LENGTH, MAX_LESSONS
 from harness.commands.memory import memory
 from harness.solve.memory import recall, remember, remembered_repositories

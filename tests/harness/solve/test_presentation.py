@@ -4,8 +4,8 @@ import pytest
 
 from agents.stop import Stop
 from agents.task import Result
-from gating.patch import Patch
-from gating.suite.values import Evidence
+from gating.suite.types import Evidence
+from gating.workspace.patch import Patch
 from harness.solve.issue import Issue
 from harness.solve.presentation import as_json, present
 from harness.solve.publishing import describe

@@ -5,8 +5,8 @@ from markdown_it import MarkdownIt
 
 from agents.stop import Stop
 from agents.task import Result
-from gating.errors import UserError
-from gating.suite.values import Evidence
+from gating.common.errors import UserError
+from gating.suite.types import Evidence
 from harness.solve.issue import read_issue
 from harness.solve.solution import Request
 from harness.solve.source import export_source

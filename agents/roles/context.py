@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from agents.log import EventLog
-from agents.loop import Agent
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.event_log import EventLog
+from agents.loop.agent import Agent
+from agents.loop.tools import Tool, bash
 from agents.model.messages import Message
 from agents.model.protocol import Models, Role
 from agents.options import EpisodeOptions
 from agents.stop import Stopped
 from agents.task import Task
-from agents.tools import Tool, bash
-from gating.workspace import Workspace
+from gating.workspace.workspace import Workspace
 from prompts import Prompts
 
 Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
-class Crew:
+class RoleContext:
     """`findings` are the scout's. With the issue, they open every later conversation byte for byte, for the cache."""
 
     task: Task
@@ -31,7 +31,7 @@ class Crew:
     prompts: Prompts
     findings: str = ""
 
-    def converse(
+    def run_agent(
         self,
         name: str,
         role: Role,

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterable
 
-from gating.sandbox import Sandbox, SandboxError
+from gating.workspace.sandbox import Sandbox, SandboxError
 
 _TIMEOUT = 900
 _LIMIT = 256 << 20

@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Sequence
 
+from agents.event_log import EventLog
 from agents.events import AnyEvent, Closed, Observed, Opened, Replied, Waiting
-from agents.log import EventLog
 from agents.model.messages import Message, Reply
 from agents.stop import Stop
 

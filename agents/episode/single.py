@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from agents.crew import Crew
+from agents.episode.resources import EpisodeResources
 from agents.events import Proposed
+from agents.roles.context import RoleContext
 from agents.roles.worker import work_alone
-from agents.scope import Scope
 from agents.stop import Stop, Stopped
 from agents.task import Result
 from gating.memory import Proposal
@@ -13,15 +13,15 @@ from gating.memory import Proposal
 
 @dataclass
 class SingleEpisode:
-    crew: Crew
-    scope: Scope
+    context: RoleContext
+    scope: EpisodeResources
     _proposal: Proposal | None = None
 
     def play(self) -> Stop:
-        handover = work_alone(self.crew, self.scope.open_workspace())
+        handover = work_alone(self.context, self.scope.open_workspace())
         self._proposal = handover.proposal
         handover.raise_if_cut_short()
-        self.crew.log.emit_once(Proposed(proposal=handover.proposal))
+        self.context.log.emit_once(Proposed(proposal=handover.proposal))
         if handover.stopped:
             raise handover.stopped
         return Stop.SUBMITTED

@@ -7,11 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from agents.model.budget import Budget
+from agents.budget import Budget
 from agents.stop import Stop, Stopped
-from gating.errors import UserError
-from gating.sandbox import OpenSandbox, Sandbox, SandboxError
-from gating.workspace import Workspace
+from gating.common.errors import UserError
+from gating.workspace.sandbox import OpenSandbox, Sandbox, SandboxError
+from gating.workspace.workspace import Workspace
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
@@ -21,7 +21,7 @@ GRACE_SECONDS = 2.0
 MAX_THREADS = 256
 
 
-class Scope:
+class EpisodeResources:
     def __init__(self, open_sandbox: OpenSandbox, budget: Budget) -> None:
         self._open_sandbox, self._budget = open_sandbox, budget
         self._threads = ThreadPoolExecutor(MAX_THREADS, "episode")

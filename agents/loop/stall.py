@@ -2,8 +2,8 @@
 
 from collections import Counter, deque
 
-from agents.history import Turn
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.loop.history import Turn
 from agents.stop import Stop, Stopped
 from prompts import Prompts
 
@@ -14,7 +14,7 @@ _RECENT_TURNS = 12
 _STEPS_TO_WRAP_UP = 5
 
 
-class Supervisor:
+class StallDetector:
     """Warns first, and stops only then. It knows nothing but the turns, so a resume brings it back as it was."""
 
     def __init__(self, budget: Budget, prompts: Prompts, max_steps: int) -> None:

@@ -5,8 +5,8 @@ from typing import Generic, TypeVar
 
 from pydantic import ValidationError
 
+from agents.loop.tools import Done, Tool
 from agents.model.messages import Reply, ToolCall
-from agents.tools import Done, Tool
 from prompts import Prompts
 
 R = TypeVar("R")

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Option:
-    """Marks a field of a frozen dataclass, as in `rounds: Annotated[int, Option("Most rounds.", least=1)] = 3`.
+    """Marks a field of a frozen dataclass, as in `rounds: Annotated[int, Option("Most rounds.", minimum=1)] = 3`.
 
-    A `free` option is a limit, a degree of concurrency or a place: it may differ when a run is resumed.
+    Set `may_change_on_resume` for a limit, a degree of concurrency or a location, which do not shape a result.
     A `secret` one is never written to a run folder. Modules that declare options import nothing slow.
     """
 
     help: str
-    least: float | None = None
-    free: bool = False
+    minimum: float | None = None
+    may_change_on_resume: bool = False
     secret: bool = False

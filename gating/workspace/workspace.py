@@ -13,13 +13,13 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Literal
 
-from gating.patch import Patch
-from gating.paths import is_test
-from gating.sandbox import Completed, Sandbox
-from gating.trees import diffs, files
-from gating.trees.diffs import Change
-from gating.trees.git import GitError, PrivateGit
-from gating.trees.layout import Layout, is_used_by
+from gating.workspace import diffs, snapshot
+from gating.workspace.diffs import Change
+from gating.workspace.git import GitError, PrivateGit
+from gating.workspace.patch import Patch
+from gating.workspace.patch_filter import Layout, is_used_by
+from gating.workspace.paths import is_test
+from gating.workspace.sandbox import Completed, Sandbox
 
 Keep = Literal["all", "source", "tests"]
 
@@ -68,9 +68,9 @@ class Workspace:
     def diff(self, keep: Keep = "all") -> Patch:
         """What has changed since the snapshot, less scratch files and build output, which are listed as dropped."""
         with self._turn():
-            new = files.untracked(self._git)
+            new = snapshot.untracked(self._git)
             output = self._output_among(new)
-            tree = files.record(self._git, [path for path in new if path not in output])
+            tree = snapshot.record(self._git, [path for path in new if path not in output])
             return self._filtered(tree, keep, already_dropped=output.values())
 
     def reset(self, *patches: Patch) -> None:
@@ -79,7 +79,7 @@ class Workspace:
         Raises PatchError, and then leaves the files as they were.
         """
         with self._turn():
-            files.restore(self._git, self._tree_with(*patches))
+            snapshot.restore(self._git, self._tree_with(*patches))
 
     def adopt(self, text: str, keep: Keep = "all") -> Patch:
         """Anyone's diff, as `diff` would have given it. The files are not touched. Raises PatchError."""
@@ -97,7 +97,7 @@ class Workspace:
 
     def _take_snapshot(self, sandbox: Sandbox) -> None:
         self._git = PrivateGit(sandbox)
-        self._snapshot = files.take_snapshot(self._git)
+        self._snapshot = snapshot.take_snapshot(self._git)
         self._apply = cache(partial(diffs.apply_exactly, self._git))
         paths = self._git.records("git ls-files -z")
         self._files = tuple(map(diffs.printable, paths))
@@ -116,7 +116,7 @@ class Workspace:
     def _output_among(self, new: Sequence[str]) -> dict[str, str]:
         """The new paths that are not worth storing, each with the name to list it under."""
         output = {path: place for path in new if (place := self._layout.output_at(path))}
-        output |= {path: path for path in new if files.is_nested_repository(path)}
+        output |= {path: path for path in new if snapshot.is_nested_repository(path)}
         if rest := [path for path in new if path not in output]:
             output |= {path: path for path in self._git.records(_TOO_LARGE, rest)}
         return output

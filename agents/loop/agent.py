@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Generic, TypeVar
 
-from agents.history import History, Turn, clip
-from agents.log import EventLog
-from agents.model.budget import Budget
+from agents.budget import Budget
+from agents.event_log import EventLog
+from agents.loop.history import History, Turn, clip
+from agents.loop.replay import Transcript
+from agents.loop.stall import StallDetector
+from agents.loop.tool_calls import Toolbox
+from agents.loop.tools import Done, Tool
+from agents.model.chat_format import encodable
 from agents.model.messages import Message, Reply
 from agents.model.protocol import Model
-from agents.model.wire import encodable
 from agents.stop import Stop, Stopped
-from agents.supervision import Supervisor
-from agents.toolbox import Toolbox
-from agents.tools import Done, Tool
-from agents.transcript import Transcript
-from gating.sandbox import SandboxError
+from gating.workspace.sandbox import SandboxError
 from prompts import Prompts
 
 R = TypeVar("R")
@@ -47,7 +47,7 @@ class Agent(Generic[R]):
         self._model, self._budget = model, budget
         self._toolbox = Toolbox(tools, prompts)
         self._transcript = Transcript(name, log)
-        self._supervisor = Supervisor(budget, prompts, max_steps)
+        self._stalls = StallDetector(budget, prompts, max_steps)
         self._gap = prompts.render("loop/gap")
 
     def run(self, opening: Sequence[Message]) -> R:
@@ -57,7 +57,7 @@ class Agent(Generic[R]):
         try:
             while isinstance(turn := self._act(self._next_reply(history)), Turn):
                 history.add(turn)
-                self._supervisor.note(turn)
+                self._stalls.note(turn)
         except Stopped as stopped:
             self._transcript.close(stopped.reason)
             raise
@@ -74,7 +74,7 @@ class Agent(Generic[R]):
             return recorded
         if self._transcript.stop in (Stop.CONTEXT_OVERFLOW, Stop.REFUSED):
             raise Stopped(self._transcript.stop, "The provider had turned this conversation down before the resume.")
-        self._supervisor.check()
+        self._stalls.check()
         self._budget.check()
         reply = self._ask(history, MOST_SHORTENINGS)
         self._transcript.replied(reply)
@@ -98,7 +98,7 @@ class Agent(Generic[R]):
             elif isinstance(outcome, Done):
                 return outcome
             else:
-                notices = self._supervisor.notices() if len(answers) + 1 >= len(reply.message.calls) else []
+                notices = self._stalls.notices() if len(answers) + 1 >= len(reply.message.calls) else []
                 text = "\n\n".join([encodable(clip(outcome, LONGEST_ANSWER, self._gap)), *notices])
                 answers.append(Message("tool", text, call_id=call.id) if call else Message("user", text))
                 self._transcript.observed(answers[-1])

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from agents.event_log import EventLog
 from agents.events import Anchored, Gated
-from agents.log import EventLog
 from agents.options import EpisodeOptions
 from agents.roles.worker import Attempt
 from gating.ascent import Ascent, Gate
 from gating.memory import Proposal, Workboard
-from gating.patch import Patch
-from gating.suite.peers import risks_among
-from gating.suite.values import Evidence
+from gating.suite.tie_break import risks_among
+from gating.suite.types import Evidence
 from gating.suite.verifier import SuiteVerifier
+from gating.workspace.patch import Patch
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Scored:
     evidence: Evidence
 
 
-class Standings:
+class ProposalSelector:
     """`committed` is the proposal on the workboard. `best` is the one to submit, which is never an empty one.
 
     Only a grounded gate may lean on risk to order proposals or to pick the best. Under any other, that would ground

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Generic, TypeVar
 
-from gating.sandbox import Sandbox, SandboxError
+from gating.workspace.sandbox import Sandbox, SandboxError
 
 Value = TypeVar("Value")
 

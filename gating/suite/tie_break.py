@@ -19,7 +19,7 @@ DOUBT_WEIGHT = 1e-4
 
 
 @dataclass(frozen=True)
-class Conduct:
+class SuiteRun:
     """A change, and how each test of the suite ended with it."""
 
     change: Change
@@ -48,7 +48,7 @@ class Conduct:
         return frozenset((sign, word) for sign, code in lines for word in re.findall(r"\w+", code))
 
 
-def risks_among(base: Conduct, rivals: Sequence[Conduct], examined: bool = False) -> list[float]:
+def risks_among(base: SuiteRun, rivals: Sequence[SuiteRun], examined: bool = False) -> list[float]:
     """The suite's risk for each of `rivals`, with its ties broken by `doubts`. These compare only with one another.
 
     Outdated tests are left out, unless the suite was `examined`, for then a ruling has retired or upheld them.
@@ -68,7 +68,7 @@ def risks_among(base: Conduct, rivals: Sequence[Conduct], examined: bool = False
     return [risks[rival.change.fingerprint] for rival in rivals]
 
 
-def outdated(rivals: Sequence[Conduct]) -> frozenset[Test]:
+def outdated(rivals: Sequence[SuiteRun]) -> frozenset[Test]:
     """Tests that passed on the base, to which many patches give one and the same new answer.
 
     The issue probably asks for that answer. Many is a quorum that is over a third of `rivals` and not all one patch.
@@ -85,7 +85,7 @@ def outdated(rivals: Sequence[Conduct]) -> frozenset[Test]:
     )
 
 
-def doubts(base: Conduct, tied: Sequence[Conduct], excused: Set[Test]) -> list[float]:
+def doubts(base: SuiteRun, tied: Sequence[SuiteRun], excused: Set[Test]) -> list[float]:
     """How much more doubtful each of these equally risky patches is than the least doubtful, from 0 to 1.
 
     Independent attempts that are right tend to resemble one another, while each wrong one is wrong in its own way.
@@ -107,7 +107,7 @@ def doubts(base: Conduct, tied: Sequence[Conduct], excused: Set[Test]) -> list[f
     return [total - min(totals) for total in totals]
 
 
-def _crashes_anew(rival: Conduct, base: Conduct) -> bool:
+def _crashes_anew(rival: SuiteRun, base: SuiteRun) -> bool:
     """Whether the code raises on an input to which the base gave an answer, right or wrong."""
     return any(outcome.crashed and not base.outcomes[test].crashed for test, outcome in rival.outcomes.items())
 

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-from agents.crew import Crew
 from agents.docket import Docket
 from agents.events import Ruled
+from agents.roles.context import RoleContext
 from agents.roles.examiner import Examiner
 from agents.stop import Stopped
-from gating.patch import Patch
-from gating.suite.values import Evidence
-from gating.workspace import Workspace
+from gating.suite.types import Evidence
+from gating.workspace.patch import Patch
+from gating.workspace.workspace import Workspace
 
 MAX_PATCHES = 6
 MAX_OBJECTIONS = 12
@@ -26,21 +26,21 @@ class Dispute:
     contested: frozenset[str]
 
 
-class Referee:
+class TieBreaker:
     """Holds up to `options.examinations` cross-examinations in `workspace`, which must not be the verifier's.
 
     A ruling only changes the suite. Risk and the strict gate still make the choice, so re-anchor after `settle`.
     """
 
-    def __init__(self, crew: Crew, workspace: Workspace, docket: Docket) -> None:
-        self._crew, self._workspace, self._docket, self._verifier = crew, workspace, docket, docket.verifier
+    def __init__(self, context: RoleContext, workspace: Workspace, docket: Docket) -> None:
+        self._context, self._workspace, self._docket, self._verifier = context, workspace, docket, docket.verifier
         self._held = 0
         self._compared: list[set[str]] = []
         self._upheld: set[str] = set()
 
     def settle(self, patches: Mapping[str, Patch], round: int = 1) -> None:
         """Examine disputes among `patches`, by name, until none is open. The suite must already cover them."""
-        while self._held < self._crew.options.examinations and (dispute := self._open_dispute(patches)):
+        while self._held < self._context.options.examinations and (dispute := self._open_dispute(patches)):
             self._held += 1
             if not self._hear(dispute, patches, round):
                 return
@@ -82,19 +82,19 @@ class Referee:
 
     def _hear(self, dispute: Dispute, patches: Mapping[str, Patch], round: int) -> bool:
         """Whether the examiner came to a ruling. One that reaches a limit first upholds nothing."""
-        order = random.Random(f"{self._crew.options.seed}/{self._held}/{self._crew.task.issue}")
+        order = random.Random(f"{self._context.options.seed}/{self._held}/{self._context.task.issue}")
         parties = order.sample(dispute.parties, len(dispute.parties))
         unnamed = {
             letter: self._workspace.adopt(patches[name].text, "source")
             for letter, name in zip(ascii_uppercase, parties, strict=False)
         }
         name = f"r{round}-examiner-{self._held}"
-        ruling = Examiner(self._crew, self._workspace, self._docket, name, unnamed, dispute.contested).examine(round)
+        ruling = Examiner(self._context, self._workspace, self._docket, name, unnamed, dispute.contested).examine(round)
         if isinstance(ruling, Stopped):
             return False
         self._compared.append(self._fingerprints(dispute.parties, patches))
         self._upheld |= dispute.contested.union(ruling.tests).difference(ruling.retired)
-        self._crew.log.emit_once(
+        self._context.log.emit_once(
             Ruled(
                 round=round, proposals=tuple(parties), reason=ruling.reason, check=ruling.check, retired=ruling.retired
             )

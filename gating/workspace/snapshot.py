@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from gating.sharing import fill_once
-from gating.trees import diffs
-from gating.trees.git import GitError, PrivateGit, terminated
+from gating.workspace import diffs
+from gating.workspace.git import GitError, PrivateGit, terminated
+from gating.workspace.sharing import fill_once
 
 _CACHES = ("__pycache__/", "*.py[co]", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".tox/")
 

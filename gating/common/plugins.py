@@ -5,7 +5,7 @@ import runpy
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from gating.errors import UserError
+from gating.common.errors import UserError
 
 
 def load_plugin(reference: str, kind: str, built_in: Iterable[str] = ()) -> Callable[..., Any]:

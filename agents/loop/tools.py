@@ -8,7 +8,7 @@ from typing import Any, Generic, Never, TypeVar
 from pydantic import BaseModel, Field, field_validator
 
 from agents.model.protocol import ToolSpec
-from gating.sandbox import Completed, Sandbox
+from gating.workspace.sandbox import Completed, Sandbox
 from prompts import Prompts
 
 R = TypeVar("R", covariant=True)

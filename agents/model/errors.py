@@ -11,7 +11,7 @@ import re
 import time
 from collections.abc import Mapping
 
-from agents.model.wire import encodable
+from agents.model.chat_format import encodable
 from agents.stop import Stop, Stopped
 
 _NO_CREDIT = re.compile(

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from gating.patch import MergeConflict, PatchError
-from gating.trees.git import GitError, PrivateGit, terminated
+from gating.workspace.git import GitError, PrivateGit, terminated
+from gating.workspace.patch import MergeConflict, PatchError
 
 _SPARE_INDEX = 'export GIT_INDEX_FILE=$GIT_DIR/spare-index\nrm -f "$GIT_INDEX_FILE"\n'
 

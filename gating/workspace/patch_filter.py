@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from gating.paths import is_output_file, is_output_folder, is_project_entry, is_reproduction, is_test
+from gating.workspace.paths import is_output_file, is_output_folder, is_project_entry, is_reproduction, is_test
 
 # In these languages a file joins its folder's package without being imported.
 _JOINS_ITS_FOLDER = (".go", ".java", ".cs", ".swift", ".c", ".cc", ".cpp")

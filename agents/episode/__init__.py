@@ -1,0 +1,1 @@
+"""One issue from start to result: the bilevel method, and the single-agent baseline."""

@@ -1,0 +1,1 @@
+"""What every package uses: the error for users, the declaration of a setting, and plugin loading."""

@@ -1,0 +1,1 @@
+"""The files in a sandbox, as patches against a snapshot."""

@@ -16,12 +16,12 @@ from agents.budget import Budget
 from agents.event_log import EventLog
 from agents.events import AnyEvent, Ruled
 from agents.model.client import connect
-from evaluation.datasets import load_instances
+from evaluation.datasets.load import load_instances
 from evaluation.files import Record, read_records
 from evaluation.report.statistics import Rate
 from gating.suite.types import Check
-from harness.ranking.contests import Contest, read_contests
-from harness.ranking.hearing import Hearing
+from harness.rank.candidates import CandidateSet, read_candidate_sets
+from harness.rank.scoring import CandidateScorer
 from harness.settings import Settings
 
 NEUTRAL = Check("neutral", "script", "pass")
@@ -36,11 +36,13 @@ def spread_over_issues(ties: list[Record], count: int) -> list[Record]:
     return list(filter(None, chain.from_iterable(zip_longest(*by_issue.values()))))[:count]
 
 
-def examine(contest: Contest, tie: Record, settings: Settings) -> str:
-    pair = Contest(contest.instance, {s: contest.patches[s] for s in sorted((tie["right"], tie["wrong"]))}, (NEUTRAL,))
+def examine(contest: CandidateSet, tie: Record, settings: Settings) -> str:
+    pair = CandidateSet(
+        contest.instance, {s: contest.patches[s] for s in sorted((tie["right"], tie["wrong"]))}, (NEUTRAL,)
+    )
     events: list[AnyEvent] = []
     log = EventLog([events.append])
-    rivals = Hearing(pair, settings, Budget(settings.limits), log, connect(settings.models)).hold().rivals
+    rivals = CandidateScorer(pair, settings, Budget(settings.limits), log, connect(settings.models)).score().rivals
     right, wrong = rivals[tie["right"]].risk, rivals[tie["wrong"]].risk
     outcome = "right" if right < wrong else "wrong" if wrong < right else "tied"
     print(tie, outcome, *(event.reason for event in events if isinstance(event, Ruled)), flush=True)
@@ -51,7 +53,9 @@ def main(
     dataset: Path, candidates: Path, ties: Path, pairs: int = 12, jobs: int = 2, config: Path | None = None
 ) -> None:
     settings = Settings.load(config, test_files=0, examinations=1)
-    contests = {contest.instance.id: contest for contest in read_contests(load_instances(dataset), [candidates], None)}
+    contests = {
+        contest.instance.id: contest for contest in read_candidate_sets(load_instances(dataset), [candidates], None)
+    }
     chosen = spread_over_issues(list(read_records(ties)), pairs)
     with ThreadPoolExecutor(jobs) as pool:
         outcomes = list(pool.map(lambda tie: examine(contests[tie["instance_id"]], tie, settings), chosen))

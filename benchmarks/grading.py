@@ -18,7 +18,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from evaluation.datasets import load_rows
+from evaluation.datasets.load import load_rows
 from evaluation.files import read_records
 from evaluation.grading.grades import Grade
 from evaluation.predictions import Prediction, write_predictions

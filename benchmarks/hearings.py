@@ -12,24 +12,26 @@ from agents.budget import Budget
 from agents.event_log import EventLog
 from agents.model.options import NO_LIMITS
 from evaluation.files import write_atomically
-from harness.ranking.contests import Contest
-from harness.ranking.hearing import Findings, Hearing
+from harness.rank.candidates import CandidateSet
+from harness.rank.scoring import CandidateRuns, CandidateScorer
 from harness.settings import Settings
 
 RESAMPLES = 10_000
 
 
-def hear_all(contests: Sequence[Contest], cache: Path | None, jobs: int) -> list[tuple[Contest, Findings]]:
+def hear_all(
+    contests: Sequence[CandidateSet], cache: Path | None, jobs: int
+) -> list[tuple[CandidateSet, CandidateRuns]]:
     with ThreadPoolExecutor(jobs) as threads:
         return list(zip(contests, threads.map(partial(_findings_of, cache=cache), contests), strict=True))
 
 
-def _findings_of(contest: Contest, cache: Path | None) -> Findings:
+def _findings_of(contest: CandidateSet, cache: Path | None) -> CandidateRuns:
     """Run the contest's tests, unless the `cache` folder has their outcomes from an earlier run."""
     file = cache and cache / f"{contest.instance.id}.pickle"
     if file and file.exists():
         return pickle.loads(file.read_bytes())
-    findings = Hearing(contest, Settings.of(), Budget(NO_LIMITS), EventLog()).hold()
+    findings = CandidateScorer(contest, Settings.of(), Budget(NO_LIMITS), EventLog()).score()
     if file:
         write_atomically(file, pickle.dumps(findings))
     return findings

@@ -14,12 +14,12 @@ from statistics import fmean
 import typer
 
 from benchmarks.hearings import hear_all, with_interval
-from evaluation.datasets import load_instances
+from evaluation.datasets.load import load_instances
 from evaluation.files import read_records, write_atomically
 from gating.suite.risk import risk_of
 from gating.suite.tie_break import SuiteRun
-from harness.ranking.contests import read_contests
-from harness.ranking.hearing import Findings, place
+from harness.rank.candidates import read_candidate_sets
+from harness.rank.scoring import CandidateRuns, rank_patches
 
 ROLES = ("reproduces", "guards", "existing")
 
@@ -40,7 +40,7 @@ RULES: dict[str, Callable[[SuiteRun], float]] = {
 }
 
 
-def risks_by(rule: Callable[[SuiteRun], float], findings: Findings) -> dict[str, float]:
+def risks_by(rule: Callable[[SuiteRun], float], findings: CandidateRuns) -> dict[str, float]:
     return dict.fromkeys(findings.refused, float("inf")) | {s: rule(rival) for s, rival in findings.rivals.items()}
 
 
@@ -56,12 +56,12 @@ def main(
     for record in read_records(candidates):
         sources[record["instance_id"], record["resolved"]].append(record["source"])
     scores, tied, total = defaultdict(list), [], 0
-    for contest, findings in hear_all(read_contests(load_instances(dataset), [candidates], checks), cache, jobs):
+    for contest, findings in hear_all(read_candidate_sets(load_instances(dataset), [candidates], checks), cache, jobs):
         issue = contest.instance.id
         if not (pairs := list(product(sources[issue, True], sources[issue, False]))):
             continue
         risks = {name: risks_by(rule, findings) for name, rule in RULES.items()}
-        risks["srma rank"] = {placing.source: placing.risk for placing in place(contest, findings)}
+        risks["srma rank"] = {placing.source: placing.risk for placing in rank_patches(contest, findings)}
         for name, risk in risks.items():
             scores[name].append(pair_score(risk, pairs))
         suite = risks["the suite's risk"]

@@ -7,9 +7,9 @@ import typer
 
 from benchmarks.hearings import hear_all, with_interval
 from benchmarks.selection import hidden_files
-from evaluation.datasets import load_instances, load_rows
+from evaluation.datasets.load import load_instances, load_rows
 from gating.suite.tie_break import SuiteRun
-from harness.ranking.contests import Contest, read_checks
+from harness.rank.candidates import CandidateSet, read_checks
 
 
 def why_no_better(base: SuiteRun, fix: SuiteRun) -> str | None:
@@ -27,7 +27,7 @@ def main(dataset: Path, checks: Path, cache: Path | None = None, jobs: int = 2) 
     rows, tests = load_rows(dataset), read_checks(checks)
     covered, beaten, causes = [], [], defaultdict(list)
     contests = [
-        Contest(instance, {"fix": rows[instance.id]["patch"]}, tuple(tests.get(instance.id, ())))
+        CandidateSet(instance, {"fix": rows[instance.id]["patch"]}, tuple(tests.get(instance.id, ())))
         for instance in load_instances(dataset)
     ]
     for contest, findings in hear_all(contests, cache, jobs):

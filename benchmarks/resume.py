@@ -19,7 +19,7 @@ from agents.events import Replied
 from agents.model.messages import Message, Reply, Usage
 from agents.stop import Stop
 from agents.task import Result
-from evaluation.datasets import load_instances, load_rows
+from evaluation.datasets.load import load_instances, load_rows
 from evaluation.run_folder import Manifest, RunFolder
 from gating.workspace.patch import Patch
 from harness.batch.resume import listings

@@ -12,15 +12,15 @@ from pathlib import Path
 import typer
 
 from benchmarks.hearings import with_interval
-from evaluation.datasets import load_rows
+from evaluation.datasets.load import load_rows
 from evaluation.files import Record
 from gating.suite.bench import Bench
 from gating.suite.options import SuiteOptions
 from gating.suite.regression import index_of
 from gating.suite.runners.detection import detect_runner
 from gating.workspace.workspace import Workspace
+from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.docker import DockerSandbox
-from harness.sandboxes.options import SandboxOptions
 
 
 def hidden_files(row: Record) -> set[str]:

@@ -25,7 +25,7 @@ from pathlib import Path
 import psutil
 
 from agents.events import Finished, Replied
-from evaluation.datasets import load_rows
+from evaluation.datasets.load import load_rows
 from evaluation.predictions import read_predictions
 from evaluation.run_folder import RunFolder
 from harness.sandboxes.images import docker_client

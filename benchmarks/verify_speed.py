@@ -13,19 +13,19 @@ from statistics import median, quantiles
 import typer
 
 from benchmarks.hearings import RESAMPLES
-from evaluation.datasets import load_instances
+from evaluation.datasets.load import load_instances
 from gating.suite.bench import Bench
 from gating.suite.options import SuiteOptions
 from gating.suite.runners.detection import detect_runner
 from gating.suite.tie_break import SuiteRun
 from gating.suite.verifier import SuiteVerifier
 from gating.workspace.workspace import Workspace
-from harness.ranking.contests import Contest, read_contests
+from harness.options.sandbox import SandboxOptions
+from harness.rank.candidates import CandidateSet, read_candidate_sets
 from harness.sandboxes.docker import DockerSandbox
-from harness.sandboxes.options import SandboxOptions
 
 
-def timings(contest: Contest) -> Iterator[tuple[float, float]]:
+def timings(contest: CandidateSet) -> Iterator[tuple[float, float]]:
     """As in an episode, the suite has one check. The first proposal warms the sandbox, and the second is timed."""
     image = contest.instance.image
     with closing(DockerSandbox(image, SandboxOptions())) as sandbox:
@@ -60,7 +60,7 @@ def median_with_interval(values: list[float]) -> str:
 
 
 def main(dataset: Path, candidates: Path, checks: Path, issues: int = 8) -> None:
-    contests = read_contests(load_instances(dataset), [candidates], checks)
+    contests = read_candidate_sets(load_instances(dataset), [candidates], checks)
     pairs = [pair for contest in random.Random(0).sample(contests, issues) for pair in timings(contest)]
     print(f"One more proposal, median seconds: {median_with_interval([warm for warm, _ in pairs])}")
     print(f"A fresh container, median seconds: {median_with_interval([fresh for _, fresh in pairs])}")

@@ -17,9 +17,9 @@ from pathlib import Path
 
 from gating.workspace.sandbox import OpenSandbox
 from gating.workspace.workspace import Workspace
+from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.local import LocalSandbox
-from harness.sandboxes.options import SandboxOptions
 
 DJANGO_FILES = 6400
 REPEATS = 5

@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 from agents.event_log import EventLog, Sink
 from agents.events import EVENT, AnyEvent
 from agents.task import Result
-from evaluation.datasets import check_id
+from evaluation.datasets.load import check_id
 from evaluation.files import GrowingFile, write_atomically
 from evaluation.predictions import Prediction, write_predictions
 from gating.common.errors import UserError
@@ -25,7 +25,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Listing:
+class ManifestEntry:
     """What a manifest says of one instance. `digest` tells whether its issue or image changed before a resume."""
 
     repo: str = ""
@@ -39,7 +39,7 @@ class Manifest:
 
     command: str
     settings: dict[str, Any]
-    instances: dict[str, Listing]
+    instances: dict[str, ManifestEntry]
     dataset: str | None = None
     split: str | None = None
     format: int = FORMAT

@@ -15,7 +15,7 @@ from harness.batch.run import run_batch
 from harness.batch.selection import Selection
 from harness.batch.summary import Summary
 from harness.settings import Settings
-from harness.solve.flow import solve_issue
+from harness.solve.run import solve_issue
 from harness.solve.solution import Request, Solution
 
 __all__ = [

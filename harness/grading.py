@@ -7,9 +7,9 @@ from pathlib import Path
 
 from evaluation.files import Record
 from evaluation.grading.evaluator import OFFICIAL_TIMEOUT, Evaluator
-from harness.batch.images import ImageKeeper
-from harness.batch.options import MOST_DEFAULT_JOBS
+from harness.options.batch import MOST_DEFAULT_JOBS
 from harness.sandboxes.cleanup import labels_for, remove_orphans
+from harness.sandboxes.image_cache import ImageCache
 from harness.settings import Settings
 
 
@@ -19,8 +19,8 @@ def open_evaluator(
 ) -> Iterator[Evaluator]:
     """An evaluator that pulls images as it needs them, and removes those that it pulled. Raises UserError."""
     jobs = settings.batch.jobs or min(os.cpu_count() or 1, MOST_DEFAULT_JOBS)
-    keeper = ImageKeeper(folder, settings.sandboxes, settings.batch.disk_budget)
-    evaluator = Evaluator(rows, folder, jobs, labels=labels_for, holding=keeper.holding, timeout=timeout)
+    images = ImageCache(folder, settings.sandboxes, settings.batch.disk_budget)
+    evaluator = Evaluator(rows, folder, jobs, labels=labels_for, holding=images.holding, timeout=timeout)
     remove_orphans()
-    with keeper, evaluator:
+    with images, evaluator:
         yield evaluator

@@ -14,9 +14,9 @@ from agents.options import EpisodeOptions
 from gating.common.errors import UserError
 from gating.common.options import Option
 from gating.suite.options import SuiteOptions
-from harness.batch.options import BatchOptions
-from harness.environment.options import EnvironmentOptions
-from harness.sandboxes.options import SandboxOptions
+from harness.options.batch import BatchOptions
+from harness.options.environment import EnvironmentOptions
+from harness.options.sandbox import SandboxOptions
 
 
 @dataclass(frozen=True)

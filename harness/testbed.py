@@ -12,15 +12,15 @@ from agents.model.client import connect, preflight
 from agents.model.options import NO_LIMITS
 from agents.stop import Stopped
 from evaluation.files import write_atomically
-from evaluation.testbeds.advisor import Advisor
-from evaluation.testbeds.catalogue import cast_of, experiments_of
 from evaluation.testbeds.experiment import Trial
-from evaluation.testbeds.study import Study
+from evaluation.testbeds.model_proposer import ModelProposer
+from evaluation.testbeds.registry import describe_models, experiments_of
+from evaluation.testbeds.results import ExperimentResults
 from gating.common.errors import UserError
 from gating.common.plugins import load_plugin
 from harness.display.progress import progress_display
+from harness.run_episode import checked_prompts
 from harness.settings import Settings
-from harness.wiring import checked_prompts
 
 
 def run_testbed(
@@ -32,7 +32,7 @@ def run_testbed(
     seeds: int = 5,
     gates: Sequence[str] = (),
     verifier: str | None = None,
-) -> Study:
+) -> ExperimentResults:
     """Play every trial, and write NAME.md, NAME.json and NAME.png in `folder`, also for a study that is cut short.
 
     Raises UserError for bad input, before anything is spent, and if the provider fails.
@@ -46,23 +46,25 @@ def run_testbed(
     if proposer or judge:
         preflight(options, roles=("worker", "examiner"))
     models = connect(options, prompts)
-    study = Study(name, cast_of(name, proposer, judge), experiments, range(first, first + seeds))
+    results = ExperimentResults(name, describe_models(name, proposer, judge), experiments, range(first, first + seeds))
     _claim(folder, name)
     try:
-        with progress_display(name, study.size) as progress:
+        with progress_display(name, results.size) as progress:
             log = EventLog([progress.sink])
 
             def new_trial(seed: int) -> Trial:
-                advisor = Advisor(models, Budget(settings.limits, total), log, prompts) if proposer else None
-                return Trial(seed, advisor, verifier)
+                model = ModelProposer(models, Budget(settings.limits, total), log, prompts) if proposer else None
+                return Trial(seed, model, verifier)
 
-            study.run(new_trial, on_arm_played=lambda: progress.advance("played"))
+            results.run(new_trial, on_arm_played=lambda: progress.advance("played"))
     except Stopped as stopped:
         raise UserError(f"{stopped} Any finished trials are in {folder}.") from stopped
     finally:
-        if study.outcomes:
-            _save(study, folder, {"settings": settings.record() | {"verifier": verifier}, "usage": asdict(total.usage)})
-    return study
+        if results.outcomes:
+            _save(
+                results, folder, {"settings": settings.record() | {"verifier": verifier}, "usage": asdict(total.usage)}
+            )
+    return results
 
 
 def _claim(folder: Path, name: str) -> None:
@@ -75,9 +77,9 @@ def _claim(folder: Path, name: str) -> None:
         raise UserError(f"Cannot write in {folder} ({error.strerror}): give another --output.") from error
 
 
-def _save(study: Study, folder: Path, more: dict[str, object]) -> None:
+def _save(results: ExperimentResults, folder: Path, more: dict[str, object]) -> None:
     from evaluation.testbeds.plot import plot  # It needs the extra, whose absence `experiments_of` explains.
 
-    write_atomically(folder / f"{study.testbed}.json", json.dumps(study.record() | more) + "\n")
-    write_atomically(folder / f"{study.testbed}.md", study.tables() + "\n")
-    write_atomically(folder / f"{study.testbed}.png", plot(study))
+    write_atomically(folder / f"{results.testbed}.json", json.dumps(results.record() | more) + "\n")
+    write_atomically(folder / f"{results.testbed}.md", results.tables() + "\n")
+    write_atomically(folder / f"{results.testbed}.png", plot(results))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
-from evaluation.datasets import load_instances
+from evaluation.datasets.load import load_instances
 from evaluation.files import read_records
 from gating.workspace.paths import is_reproduction, is_test
 from tests.support.model_server import Response, call, calls

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from evaluation.children import child_environment
+from evaluation.subprocess_env import subprocess_env
 
 _PROGRAM = Path(__file__).with_name("official.py")
 _SECONDS_TO_END = 60
@@ -35,7 +35,7 @@ class OfficialProcess:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 cwd=folder,
-                env=child_environment("DOCKER_", "SSH_AUTH_SOCK", "SWEBENCH_DOCKER_"),
+                env=subprocess_env("DOCKER_", "SSH_AUTH_SOCK", "SWEBENCH_DOCKER_"),
                 start_new_session=True,  # It must outlive a signal to our process group, to remove its containers.
             )
         assert self._process.stdin and self._process.stdout

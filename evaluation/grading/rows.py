@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from evaluation.datasets import TEST_LISTS
+from evaluation.datasets.load import TEST_LISTS
 from evaluation.files import Record
 from gating.common.errors import UserError
 

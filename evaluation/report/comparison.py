@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from evaluation.ledger import Entry, how_to_grade, is_graded, read_ledger
-from evaluation.readable import counted, name_some
+from evaluation.formatting import counted, name_some
 from evaluation.report.document import Section
 from evaluation.report.spend import Spend
 from evaluation.report.statistics import ALPHA, Rate, mcnemar
 from evaluation.run_folder import RunFolder
+from evaluation.runs.status import InstanceStatus, how_to_grade, is_graded, read_statuses
 from gating.common.errors import UserError
 
-Pair = tuple[Entry, Entry]
+Pair = tuple[InstanceStatus, InstanceStatus]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RunComparison:
     """The `paired` instances have a grade in both runs. `settings` are those that differ, as A's and B's value."""
 
     a: Side
@@ -79,8 +79,8 @@ class Comparison:
         return [summary, *(section for section in details if section.rows)]
 
 
-def _graded_entries(run: RunFolder) -> dict[str, Entry]:
-    if not is_graded(entries := read_ledger(run)):
+def _graded_entries(run: RunFolder) -> dict[str, InstanceStatus]:
+    if not is_graded(entries := read_statuses(run)):
         raise UserError(f"{run.path} is not graded. {how_to_grade(run)}")
     return {entry.id: entry for entry in entries if entry.grade}
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evaluation.readable import one_line
+from evaluation.formatting import one_line
 
 LONGEST_TEXT = 2000
 

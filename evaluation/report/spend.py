@@ -6,8 +6,8 @@ from statistics import median
 from typing import Self
 
 from agents.model.messages import Usage
-from evaluation.ledger import Entry, total_usage
-from evaluation.readable import dollars, duration
+from evaluation.formatting import dollars, duration
+from evaluation.runs.status import InstanceStatus, total_usage
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Spend:
     median_seconds: float | None
 
     @classmethod
-    def of(cls, entries: Sequence[Entry]) -> Self:
+    def of(cls, entries: Sequence[InstanceStatus]) -> Self:
         finished = [entry for entry in entries if entry.final]
         usage, of_finished = total_usage(entries), total_usage(finished)
         resolved = sum(entry.resolved for entry in finished) if all(entry.grade for entry in finished) else 0

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
-from evaluation.datasets import NAMED
+from evaluation.datasets.load import NAMED
+from evaluation.formatting import name_some
 from evaluation.predictions import Prediction, read_predictions
-from evaluation.readable import name_some
 from evaluation.run_folder import RunFolder
 from gating.common.errors import UserError
 

@@ -12,9 +12,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from evaluation.children import child_environment
 from evaluation.grading.grades import digest
 from evaluation.predictions import Prediction, write_predictions
+from evaluation.subprocess_env import subprocess_env
 from gating.common.errors import UserError
 
 SUBSETS = {"verified": "swe-bench_verified", "lite": "swe-bench_lite"}
@@ -70,7 +70,7 @@ def grade_hosted(
     if not os.environ.get("SWEBENCH_API_KEY"):
         raise UserError("SWEBENCH_API_KEY is not set. Get a key with `sb-cli gen-api-key EMAIL`, and export it.")
     run_id = f"srma-{digest([prediction.line.decode() for prediction in predictions])[:12]}"
-    service = _Service(SUBSETS[benchmark], split, run_id, folder / run_id)
+    service = _HostedService(SUBSETS[benchmark], split, run_id, folder / run_id)
     write_predictions(service.predictions, predictions)
     if not service.quota() and not service.has_run():
         raise UserError(f"This key has no quota left for {benchmark} ({split}), so nothing was sent. {_GRADE_LOCALLY}")
@@ -79,7 +79,7 @@ def grade_hosted(
     return _read_report(service.fetch_report(), len(predictions))
 
 
-class _Service:
+class _HostedService:
     """sb-cli's commands for one hosted run. All that they print goes to `log`."""
 
     def __init__(self, subset: str, split: str, run_id: str, folder: Path) -> None:
@@ -113,7 +113,7 @@ class _Service:
                     stdout=log,
                     stderr=log,
                     cwd=self._folder,
-                    env=child_environment("SWEBENCH_API_") | plain,
+                    env=subprocess_env("SWEBENCH_API_") | plain,
                     timeout=seconds,
                 ).returncode
             except subprocess.TimeoutExpired as error:

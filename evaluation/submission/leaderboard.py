@@ -7,16 +7,16 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from evaluation.files import Record, write_atomically
+from evaluation.formatting import name_some
 from evaluation.grading.grades import log_folder, read_grades
 from evaluation.predictions import Prediction, write_predictions
-from evaluation.readable import name_some
 from evaluation.run_folder import RunFolder
 from evaluation.submission import description
 from evaluation.submission.trace import render_trace
 from gating.common.errors import UserError
 
 
-class Submission:
+class LeaderboardEntry:
     """The two trees in `folder`, under the names that SWE-bench gives them."""
 
     def __init__(self, folder: Path) -> None:
@@ -27,7 +27,7 @@ class Submission:
         self.results = self.entry / "results" / "results.json"
 
 
-def write_submission(run: RunFolder, predictions: Sequence[Prediction], rows: Mapping[str, Record]) -> Submission:
+def write_submission(run: RunFolder, predictions: Sequence[Prediction], rows: Mapping[str, Record]) -> LeaderboardEntry:
     """Write RUN/submission, scored out of all `rows`. Raises UserError unless each patch, as it is now, was graded.
 
     A metadata.yaml or README.md that is there stays, since its authors may have edited it.
@@ -37,7 +37,7 @@ def write_submission(run: RunFolder, predictions: Sequence[Prediction], rows: Ma
         raise UserError(f"There is no grade for {name_some(ungraded)}. Run `srma evaluate {run.path}` first.")
     if unknown := grades.keys() - rows.keys():
         raise UserError(f"The data set has no instance {name_some(unknown)}. Give the run's own as --dataset.")
-    submission = Submission(run.path / "submission")
+    submission = LeaderboardEntry(run.path / "submission")
     _write_repository(submission, run, predictions)
     resolved = {instance_id for instance_id, grade in grades.items() if grade.resolved}
     _write_results(submission, rows, predictions, resolved)
@@ -48,7 +48,7 @@ def write_submission(run: RunFolder, predictions: Sequence[Prediction], rows: Ma
     return submission
 
 
-def _write_repository(submission: Submission, run: RunFolder, predictions: Sequence[Prediction]) -> None:
+def _write_repository(submission: LeaderboardEntry, run: RunFolder, predictions: Sequence[Prediction]) -> None:
     for earlier in (submission.logs, submission.traces):
         shutil.rmtree(earlier, ignore_errors=True)
     write_predictions(submission.predictions, predictions)
@@ -70,7 +70,10 @@ def _copy_logs(source: Path, target: Path) -> None:
 
 
 def _write_results(
-    submission: Submission, rows: Mapping[str, Record], predictions: Sequence[Prediction], resolved: Collection[str]
+    submission: LeaderboardEntry,
+    rows: Mapping[str, Record],
+    predictions: Sequence[Prediction],
+    resolved: Collection[str],
 ) -> None:
     patched = {prediction.instance_id for prediction in predictions if prediction.model_patch}
     files = {

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import yaml
 
+from evaluation.formatting import name_some
 from evaluation.grading.score import score_in_words
 from evaluation.predictions import Prediction, read_predictions
-from evaluation.readable import name_some
 from evaluation.submission.description import BLANK, FIELDS
-from evaluation.submission.leaderboard import Submission
+from evaluation.submission.leaderboard import LeaderboardEntry
 from gating.common.errors import UserError
 
 LARGEST_FILE_MB = 100
 """GitHub refuses a push with a larger one."""
 
 
-def check_submission(submission: Submission) -> None:
+def check_submission(submission: LeaderboardEntry) -> None:
     """Raise UserError unless every prediction has its trace, and every claim its evidence."""
     predictions = read_predictions(submission.predictions)
     resolved = set(json.loads(submission.results.read_bytes())["resolved"])
@@ -35,13 +35,13 @@ def check_submission(submission: Submission) -> None:
         raise UserError(f"{large[0]} is over GitHub's limit of {LARGEST_FILE_MB} MB. Track it with Git LFS.")
 
 
-def resolved_in(submission: Submission) -> str:
+def resolved_in(submission: LeaderboardEntry) -> str:
     """The score, in the words of the README."""
     repositories = json.loads(submission.results.with_stem("resolved_by_repo").read_bytes()).values()
     return score_in_words(*(sum(repository[count] for repository in repositories) for count in ("resolved", "total")))
 
 
-def steps_left(submission: Submission, benchmark: str | None) -> Iterator[str]:
+def steps_left(submission: LeaderboardEntry, benchmark: str | None) -> Iterator[str]:
     """Raises UserError if metadata.yaml is no longer valid."""
     yield f"Push {submission.repository} to a public GitHub repository. Read some traces first: they are unredacted."
     if blanks := _blanks(submission.metadata):
@@ -56,11 +56,11 @@ def steps_left(submission: Submission, benchmark: str | None) -> Iterator[str]:
     yield "Read that repository's rules, which may limit who can enter, and open a pull request."
 
 
-def _has_trace(submission: Submission, prediction: Prediction) -> bool:
+def _has_trace(submission: LeaderboardEntry, prediction: Prediction) -> bool:
     return (submission.traces / f"{prediction.instance_id}.md").exists()
 
 
-def _shows_resolved(submission: Submission, prediction: Prediction) -> bool:
+def _shows_resolved(submission: LeaderboardEntry, prediction: Prediction) -> bool:
     logs = submission.logs / prediction.instance_id
     try:
         return (

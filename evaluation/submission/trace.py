@@ -7,22 +7,22 @@ from dataclasses import asdict
 from agents.events import AnyEvent
 from agents.model.messages import Message
 from agents.task import Result
-from evaluation.chronicle import Chronicle, Conversation, Round
-from evaluation.readable import fenced
+from evaluation.formatting import fenced
+from evaluation.runs.history import Conversation, EpisodeHistory, Round
 
 
 def render_trace(instance_id: str, events: Sequence[AnyEvent], result: Result) -> str:
     """All that came from a model or a repository is fenced. Provider errors are left out: they can name a server."""
-    chronicle = Chronicle.of(events)
-    blocks = [f"# {instance_id}", *_choice(chronicle, result), *_groundwork(chronicle)]
-    for round in chronicle.rounds.values():
+    history = EpisodeHistory.of(events)
+    blocks = [f"# {instance_id}", *_choice(history, result), *_findings_and_checks(history)]
+    for round in history.rounds.values():
         blocks += _round(round)
-    for agent, conversation in chronicle.conversations.items():
+    for agent, conversation in history.conversations.items():
         blocks += _conversation(agent, conversation)
     return "\n\n".join(blocks) + "\n"
 
 
-def _choice(chronicle: Chronicle, result: Result) -> Iterator[str]:
+def _choice(history: EpisodeHistory, result: Result) -> Iterator[str]:
     yield "## The choice"
     submitted = f"Submitted {result.proposal} ({result.status})" if result.proposal else "Submitted no patch"
     yield f"{submitted}. Stop: {result.stop}. Model calls: {result.usage.calls}."
@@ -31,9 +31,9 @@ def _choice(chronicle: Chronicle, result: Result) -> Iterator[str]:
             f"Its final risk is {result.evidence.risk:.3f}. Risk comes from checks that were written from the issue, "
             "and from the repository's existing tests. No hidden test plays a part."
         )
-    decisions = {event.proposal: event.decision for event in chronicle.gated}
+    decisions = {event.proposal: event.decision for event in history.gated}
     rows = ["| Attempt | Committed risk | Its risk | Gate | Submitted |", "| --- | --- | --- | --- | --- |"]
-    for name in chronicle.proposals:
+    for name in history.proposals:
         gate = " | | not gated"
         if decision := decisions.get(name):
             gate = f"{decision.before:.3f} | {decision.after:.3f} | {_verdict(decision.committed)}"
@@ -43,10 +43,10 @@ def _choice(chronicle: Chronicle, result: Result) -> Iterator[str]:
         yield fenced(result.patch.text, "diff")
 
 
-def _groundwork(chronicle: Chronicle) -> Iterator[str]:
-    if chronicle.findings:
-        yield from ("## What scouting found", fenced(chronicle.findings))
-    for name, vetted in chronicle.checks.items():
+def _findings_and_checks(history: EpisodeHistory) -> Iterator[str]:
+    if history.findings:
+        yield from ("## What scouting found", fenced(history.findings))
+    for name, vetted in history.checks.items():
         yield from ("## A check", fenced(vetted.check.content), _as_json({name: asdict(vetted.vetting)}))
 
 

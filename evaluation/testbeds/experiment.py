@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Literal
 
-from evaluation.testbeds.advisor import Advisor
+from evaluation.testbeds.model_proposer import ModelProposer
 from gating.ascent import Gate
 from gating.common.errors import UserError
 from gating.common.plugins import load_plugin
@@ -20,7 +20,7 @@ class Trial:
     """One arm's conditions for one seed. Without an `advisor`, the proposer and the judge are scripted."""
 
     seed: int
-    advisor: Advisor | None = None
+    model: ModelProposer | None = None
     own_verifier: str | None = None
 
     def rng(self, *purpose: object) -> Random:
@@ -29,7 +29,7 @@ class Trial:
 
     def gate(self, name: str, goal: str, scripted_judge: Judge) -> Gate:
         """The gate of that name. For `self`, a model judges towards `goal` if there is one."""
-        return gate_named(name, self.advisor.judge(goal) if self.advisor else scripted_judge)
+        return gate_named(name, self.model.judge(goal) if self.model else scripted_judge)
 
     def verifier(self, built_in: Verifier[Output]) -> Verifier[Output]:
         """What the gate is grounded in: `built_in`, or what the user's plugin makes of it. Measures never use that."""
@@ -46,14 +46,14 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialOutcome:
     """A trial's figures by name, where None means that the thing never happened, and its course step by step."""
 
     measures: Mapping[str, float | None]
     curve: Sequence[float] = ()
 
 
-Arm = Callable[[Trial], Outcome]
+Arm = Callable[[Trial], TrialOutcome]
 
 
 @dataclass(frozen=True)

@@ -10,20 +10,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from evaluation.testbeds.experiment import Experiment, Outcome
-from evaluation.testbeds.study import Study, summarise
+from evaluation.testbeds.experiment import Experiment, TrialOutcome
+from evaluation.testbeds.results import ExperimentResults, summarise
 
-Arms = dict[str, list[Outcome]]
+Arms = dict[str, list[TrialOutcome]]
 
 
-def plot(study: Study) -> bytes:
+def plot(results: ExperimentResults) -> bytes:
     """A PNG of the means, with one standard deviation over the seeds around them."""
-    played = study.played()
+    played = results.played()
     columns = 2 if len(played) == 4 else min(3, len(played))
     rows = math.ceil(len(played) / columns)
     with rc_context({"text.parse_math": False}), io.BytesIO() as picture:  # A `$` in a name is not TeX.
         figure = Figure(figsize=(max(8, 5.2 * columns), 4 * rows + 0.4), layout="constrained")
-        figure.suptitle(f"{study.testbed}, {len(study.seeds)} seed(s). {study.cast}")
+        figure.suptitle(f"{results.testbed}, {len(results.seeds)} seed(s). {results.models_label}")
         for place, (experiment, arms) in enumerate(played, 1):
             panel = figure.add_subplot(rows, columns, place, title=experiment.name)
             if experiment.axes:

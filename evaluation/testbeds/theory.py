@@ -9,7 +9,7 @@ from random import Random
 from statistics import fmean
 from typing import Any
 
-from evaluation.testbeds.experiment import FOUR_GATES, Arm, Experiment, Outcome, Trial
+from evaluation.testbeds.experiment import FOUR_GATES, Arm, Experiment, Trial, TrialOutcome
 from gating.ascent import Ascent, Gate, State
 from gating.confidence import MAX_PROBES, lower_adaptively, lower_at_fixed
 from gating.drift import GatedDrift, UngatedDrift
@@ -70,8 +70,8 @@ def _stall(gates: Sequence[str], steps: int = 40) -> Experiment:
     def reflect(rng: Random, error: float) -> float:
         return (1 - UNGATED.gamma) * error + rng.uniform(0, 2 * UNGATED.nu)
 
-    def outcome(curve: Sequence[float]) -> Outcome:
-        return Outcome({"final risk": curve[-1]}, curve)
+    def outcome(curve: Sequence[float]) -> TrialOutcome:
+        return TrialOutcome({"final risk": curve[-1]}, curve)
 
     arms = {gate: _chains(gate, reflect, steps, outcome) for gate in gates}
     arms["ν/γ"] = lambda _: outcome([UNGATED.floor or 0] * steps)
@@ -86,11 +86,11 @@ def _decay(beta: float, steps: int, gates: Sequence[str]) -> Experiment:
         helps, size = rng.random() < law.acceptance(error), rng.uniform(0, 2 * law.c2)
         return error * (1 - size) if helps else min(1, error * (1 + size))
 
-    def outcome(curve: Sequence[float]) -> Outcome:
+    def outcome(curve: Sequence[float]) -> TrialOutcome:
         half = steps // 2
         fall = curve[-1] / curve[half - 1]
         rate = {"log-log slope": math.log2(fall)} if beta else {"factor per step": fall ** (1 / half)}
-        return Outcome({"final risk": curve[-1], **rate}, curve)
+        return TrialOutcome({"final risk": curve[-1], **rate}, curve)
 
     arms = {gate: _chains(gate, reflect, steps, outcome) for gate in gates}
     arms["bound"] = lambda _: outcome([law.bound(1, step + 1) for step in range(steps)])
@@ -101,11 +101,11 @@ def _decay(beta: float, steps: int, gates: Sequence[str]) -> Experiment:
 
 
 def _chains(
-    gate: str, reflect: Callable[[Random, float], float], steps: int, outcome: Callable[[Sequence[float]], Outcome]
+    gate: str, reflect: Callable[[Random, float], float], steps: int, outcome: Callable[[Sequence[float]], TrialOutcome]
 ) -> Arm:
     """An arm that follows the mean risk of many ascents, each from risk 1."""
 
-    def arm(trial: Trial) -> Outcome:
+    def arm(trial: Trial) -> TrialOutcome:
         rng, verifier, gated = trial.rng("chains"), trial.verifier(ExactVerifier()), _gate(trial, gate)
         ascents = [_ascent(1, verifier, gated) for _ in range(CHAINS)]
         curve = []
@@ -130,10 +130,12 @@ def _two_worlds(gates: Sequence[str], steps: int = 12) -> Experiment:
             curve.append(ascent.committed.output)
         return curve
 
-    def arm(gate: str, trial: Trial) -> Outcome:
+    def arm(gate: str, trial: Trial) -> TrialOutcome:
         one, other = world(gate, trial, "A"), world(gate, trial, "B")
         worse = list(map(max, one, other))
-        return Outcome({"risk where A helps": one[-1], "risk where B helps": other[-1], "the worse": worse[-1]}, worse)
+        return TrialOutcome(
+            {"risk where A helps": one[-1], "risk where B helps": other[-1], "the worse": worse[-1]}, worse
+        )
 
     description = f"the same {steps} texts, from risk 0.5. Each helps in one world and harms in the other, k = {PULL}"
     arms = {gate: partial(arm, gate) for gate in gates}
@@ -162,14 +164,14 @@ class _Team:
 
 
 def _slack() -> Experiment:
-    def arm(coupling: Coupling, trial: Trial) -> Outcome:
+    def arm(coupling: Coupling, trial: Trial) -> TrialOutcome:
         team = _Team(coupling, trial.rng("team"))
         workers = [Ascent(0, costs.__getitem__, trial.verifier(ExactVerifier()), grounded) for costs in team.own]
         for choice in range(1, CHOICES):
             for worker in workers:
                 worker.step(_proposing(choice))
         left = team.gain_left([worker.committed.memory for worker in workers])
-        return Outcome({"gain left": left, "η = 2dκ": coupling.slack})
+        return TrialOutcome({"gain left": left, "η = 2dκ": coupling.slack})
 
     couplings = [Coupling(2, 0), Coupling(2, 0.05), Coupling(2, 0.2), Coupling(4, 0.2)]
     arms = {f"d = {each.degree}, κ = {each.strength}": partial(arm, each) for each in couplings}
@@ -179,7 +181,7 @@ def _slack() -> Experiment:
 
 
 def _confidence(more_gates: Sequence[str]) -> Experiment:
-    def arm(make_gate: Callable[[Trial], Gate], trial: Trial) -> Outcome:
+    def arm(make_gate: Callable[[Trial], Gate], trial: Trial) -> TrialOutcome:
         rng, flaky, gate = trial.rng("candidates"), FlakyVerifier(trial.rng("flakes")), make_gate(trial)
         verifier = trial.verifier(flaky)
 
@@ -190,7 +192,7 @@ def _confidence(more_gates: Sequence[str]) -> Experiment:
         false = fmean(accepted(0, 0.1) for _ in range(COMPARISONS))
         true = fmean(accepted(-0.6, -0.1) for _ in range(COMPARISONS))
         runs = flaky.runs / (2 * COMPARISONS)
-        return Outcome({"false accepts %": 100 * false, "true accepts %": 100 * true, "runs per decision": runs})
+        return TrialOutcome({"false accepts %": 100 * false, "true accepts %": 100 * true, "runs per decision": runs})
 
     def confident(test: Callable[[Probe], bool]) -> Arm:
         return partial(arm, lambda _: partial(grounded, confident=test))

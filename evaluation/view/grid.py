@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agents.events import Gated
-from evaluation.chronicle import Chronicle
+from evaluation.runs.history import EpisodeHistory
 
 MOST_ROWS = 200
 
@@ -31,9 +31,9 @@ class Grid:
     left_out: int
 
 
-def grid_of(chronicle: Chronicle) -> Grid:
-    events, roles = chronicle.gated, _roles(chronicle)
-    rulings = [ruling for round in chronicle.rounds.values() for ruling in round.rulings]
+def grid_of(history: EpisodeHistory) -> Grid:
+    events, roles = history.gated, _roles(history)
+    rulings = [ruling for round in history.rounds.values() for ruling in round.rulings]
     retired_in = {test: ruling.round for ruling in reversed(rulings) for test in ruling.retired}
     broken_in = {test: event.round for event in reversed(events) for test in event.evidence.broken}
 
@@ -54,9 +54,9 @@ def grid_of(chronicle: Chronicle) -> Grid:
     return Grid(events, rows, len(roles) - len(rows))
 
 
-def _roles(chronicle: Chronicle) -> dict[str, Role]:
+def _roles(history: EpisodeHistory) -> dict[str, Role]:
     roles: dict[str, Role] = {}
-    for vetted in chronicle.checks.values():
+    for vetted in history.checks.values():
         roles |= dict.fromkeys(vetted.vetting.reproduces, "reproduces")
         roles |= dict.fromkeys(vetted.vetting.guards, "guards")
     return roles

@@ -12,10 +12,10 @@ from pygments import highlight
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
-from evaluation import readable
-from evaluation.chronicle import Chronicle
-from evaluation.ledger import Entry, how_to_grade, is_graded, total_usage
+from evaluation import formatting as fmt
 from evaluation.run_folder import RunFolder
+from evaluation.runs.history import EpisodeHistory
+from evaluation.runs.status import InstanceStatus, how_to_grade, is_graded, total_usage
 from evaluation.view.grid import grid_of
 from evaluation.view.plot import plot_of
 from gating.plan import coupling, objective
@@ -41,7 +41,7 @@ class Pages:
         self._jinja = _environment()
         self._jinja.globals.update(run_name=name, policy=policy, style=Markup(style), script=Markup(script))
 
-    def index(self, entries: Sequence[Entry]) -> str:
+    def index(self, entries: Sequence[InstanceStatus]) -> str:
         return self._jinja.get_template("index.html").render(
             manifest=self._run.manifest,
             entries=entries,
@@ -52,14 +52,14 @@ class Pages:
             how_to_grade=how_to_grade(self._run),
         )
 
-    def instance(self, entry: Entry, chronicle: Chronicle, problem: str | None) -> str:
+    def instance(self, entry: InstanceStatus, history: EpisodeHistory, problem: str | None) -> str:
         return self._jinja.get_template("instance.html").render(
             entry=entry,
-            chronicle=chronicle,
+            history=history,
             problem=problem,
             is_replay=self._run.manifest.command == "demo",
-            plot=plot_of(chronicle.gated),
-            grid=grid_of(chronicle),
+            plot=plot_of(history.gated),
+            grid=grid_of(history),
         )
 
     def stand_in(self) -> str:
@@ -76,14 +76,28 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    wording = (readable.arguments_of, readable.counted, readable.dollars, readable.duration, readable.headline)
-    filters = (*wording, readable.one_line, readable.short_test_name, readable.words, coupling, objective, highlighted)
+    wording = (
+        fmt.arguments_of,
+        fmt.counted,
+        fmt.dollars,
+        fmt.duration,
+        fmt.headline,
+    )
+    filters = (
+        *wording,
+        fmt.one_line,
+        fmt.short_test_name,
+        fmt.words,
+        coupling,
+        objective,
+        highlighted,
+    )
     jinja.filters.update({function.__name__: function for function in filters})
     return jinja
 
 
 def highlighted(code: str, language: str) -> Markup:
-    shown = readable.inert(code[:LONGEST_CODE])
+    shown = fmt.escape_controls(code[:LONGEST_CODE])
     if len(code) > LONGEST_CODE:
         shown += f"\n... and {len(code) - LONGEST_CODE:,} more characters, which are in the run folder"
     return Markup(highlight(shown, get_lexer_by_name(language), HtmlFormatter(nowrap=True)))
@@ -91,7 +105,7 @@ def highlighted(code: str, language: str) -> Markup:
 
 def _defused(value: object) -> object:
     """Escaping keeps text from being HTML. This keeps it from hiding or reordering what is around it."""
-    return readable.inert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return fmt.escape_controls(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _digest(text: str) -> str:

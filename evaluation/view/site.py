@@ -3,10 +3,10 @@
 import hashlib
 from pathlib import Path
 
-from evaluation.chronicle import Chronicle
 from evaluation.files import write_atomically
-from evaluation.ledger import Entry, read_ledger
 from evaluation.run_folder import RunFolder
+from evaluation.runs.history import EpisodeHistory
+from evaluation.runs.status import InstanceStatus, read_statuses
 from evaluation.view.pages import Pages
 from gating.common.errors import UserError
 
@@ -19,7 +19,7 @@ class Site:
 
     def __init__(self, run: RunFolder) -> None:
         self._run, self._pages = run, Pages(run)
-        self._entries = read_ledger(run)
+        self._entries = read_statuses(run)
         self.index = run.path / "view" / "index.html"
         self.stale = [entry for entry in self._entries if entry.has_begun and not self._is_current(entry)]
 
@@ -32,27 +32,27 @@ class Site:
             if not path.exists():
                 path.write_bytes(stand_in)  # It bears no stamp, so one that is cut short is replaced like any other.
 
-    def write_page(self, entry: Entry) -> str | None:
+    def write_page(self, entry: InstanceStatus) -> str | None:
         """Gives the problem if the instance's log is damaged. Its page then says so, and shows the result alone."""
         stamp = self._stamp(entry)  # Before the log is read, so that an event which comes in between is not missed.
         try:
-            chronicle, problem = Chronicle.of(self._run.events(entry.id)), None
+            history, problem = EpisodeHistory.of(self._run.events(entry.id)), None
         except UserError as error:
-            chronicle, problem, stamp = Chronicle(), str(error), b""
-        write_atomically(self._path(entry), stamp + self._pages.instance(entry, chronicle, problem).encode())
+            history, problem, stamp = EpisodeHistory(), str(error), b""
+        write_atomically(self._path(entry), stamp + self._pages.instance(entry, history, problem).encode())
         return problem
 
-    def _path(self, entry: Entry) -> Path:
+    def _path(self, entry: InstanceStatus) -> Path:
         return self.index.parent / "instances" / f"{entry.id}.html"
 
-    def _is_current(self, entry: Entry) -> bool:
+    def _is_current(self, entry: InstanceStatus) -> bool:
         try:
             with self._path(entry).open("rb") as page:
                 return page.readline() == self._stamp(entry)
         except FileNotFoundError:
             return False
 
-    def _stamp(self, entry: Entry) -> bytes:
+    def _stamp(self, entry: InstanceStatus) -> bytes:
         """A page's first line, which changes with anything that the page is made from."""
         log = self._run.folder(entry.id) / "events.jsonl"
         written = (log.stat().st_size, log.stat().st_mtime_ns) if log.exists() else None

@@ -26,8 +26,8 @@ from agents.model.library import preload
 from agents.stop import Stop
 from gating.common.errors import UserError
 from harness.batch.dispatcher import Dispatcher
-from harness.batch.luggage import Luggage
-from harness.batch.machine import Machine, check_machine, jobs_for
+from harness.batch.portable_settings import PortableSettings
+from harness.batch.runner import BatchRunner, check_machine, jobs_for
 from harness.settings import Settings
 
 STARTS = 3
@@ -45,16 +45,16 @@ def work_on_cluster(dispatcher: Dispatcher, run: Path, settings: Settings) -> No
     """Return when the run is over. Nodes may come and go meanwhile. Raises UserError if not one of them can work."""
     if not dispatcher.is_open():
         return
-    luggage = Luggage.pack(settings)
+    portable = PortableSettings.pack(settings)
     with _connected(str(settings.batch.ray)), ThreadPoolExecutor(_MOST_NODES, "node") as threads:
-        fleet = _Fleet(dispatcher, run, luggage, threads)
+        nodes = _NodePool(dispatcher, run, portable, threads)
         try:
-            fleet.tend()
+            nodes.supervise()
         except BaseException:
             dispatcher.halt(Stop.INTERRUPTED)
             raise
         finally:
-            fleet.disband()
+            nodes.shut_down()
 
 
 @contextmanager
@@ -63,7 +63,7 @@ def _connected(address: str) -> Iterator[None]:
         raise UserError("--ray needs Ray. Install srma with its extra, as srma[ray], on every node.")
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
-        _knock(address)
+        _check_port(address)
         import ray
 
         if is_ours := not ray.is_initialized():
@@ -80,27 +80,29 @@ def _connected(address: str) -> Iterator[None]:
             ray.shutdown()
 
 
-def _knock(address: str) -> None:
+def _check_port(address: str) -> None:
     """Ray itself would keep trying a wrong address for minutes."""
     parts = urlsplit(address if "://" in address else f"//{address}")
     if parts.port:
         socket.create_connection((parts.hostname, parts.port), timeout=10).close()
 
 
-class _Fleet:
+class _NodePool:
     """The driver's side: an actor on each node that has a CPU, and a thread that serves it."""
 
-    def __init__(self, dispatcher: Dispatcher, run: Path, luggage: Luggage, threads: ThreadPoolExecutor) -> None:
-        self._dispatcher, self._run, self._luggage, self._threads = dispatcher, run, luggage, threads
+    def __init__(
+        self, dispatcher: Dispatcher, run: Path, portable: PortableSettings, threads: ThreadPoolExecutor
+    ) -> None:
+        self._dispatcher, self._run, self._portable, self._threads = dispatcher, run, portable, threads
         self._actors: dict[str, Any] = {}
         self._serving: dict[str, Future[None]] = {}
         self._starts: Counter[str] = Counter()
         self._has_worked = False
         self._trouble = "it has no node with a CPU"
 
-    def tend(self) -> None:
+    def supervise(self) -> None:
         while self._dispatcher.is_open():
-            self._recruit()
+            self._start_actors()
             if not self._serving and not self._has_worked:
                 raise UserError(f"The Ray cluster cannot run this batch: {self._trouble}")
             if not self._serving:
@@ -109,7 +111,7 @@ class _Fleet:
             for node_id in [node_id for node_id, serving in self._serving.items() if serving.done()]:
                 self._serving.pop(node_id).result()
 
-    def disband(self) -> None:
+    def shut_down(self) -> None:
         """Nodes get time to hand in their work and remove their images. One that is busy pulling is not waited for."""
         import ray
 
@@ -119,7 +121,7 @@ class _Fleet:
             for actor in self._actors.values():
                 ray.kill(actor)
 
-    def _recruit(self) -> None:
+    def _start_actors(self) -> None:
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -131,7 +133,7 @@ class _Fleet:
                 there = NodeAffinitySchedulingStrategy(node_id, soft=False)
                 self._starts[node_id] += 1
                 self._actors[node_id] = ray.remote(_Node).options(num_cpus=0, scheduling_strategy=there).remote()
-                self._dispatcher.enrol(name, self._luggage.settings.batch.jobs or int(node["Resources"]["CPU"]))
+                self._dispatcher.add_machine(name, self._portable.settings.batch.jobs or int(node["Resources"]["CPU"]))
                 self._serving[node_id] = self._threads.submit(self._serve, node_id, name)
 
     def _serve(self, node_id: str, name: str) -> None:
@@ -140,8 +142,8 @@ class _Fleet:
 
         actor = self._actors[node_id]
         try:
-            jobs = ray.get(actor.begin.remote(name, self._run.absolute(), self._luggage, metadata.version("srma")))
-            self._dispatcher.enrol(name, jobs)
+            jobs = ray.get(actor.begin.remote(name, self._run.absolute(), self._portable, metadata.version("srma")))
+            self._dispatcher.add_machine(name, jobs)
             self._has_worked = True
             answers: list[Answer] = []
             while (calls := ray.get(actor.exchange.remote(answers))) is not None:
@@ -154,7 +156,7 @@ class _Fleet:
             self._dispatcher.note(self._trouble)
             ray.kill(actor)
         finally:
-            self._dispatcher.dismiss(name, f"{name} was lost.")
+            self._dispatcher.remove_machine(name, f"{name} was lost.")
 
     def _make(self, method: str, arguments: tuple[Any, ...]) -> Any:
         try:
@@ -172,14 +174,14 @@ class _Node:
         self._numbers = itertools.count()
         self._folder = tempfile.TemporaryDirectory(prefix="srma-")
 
-    def begin(self, name: str, run: Path, luggage: Luggage, version: str) -> int:
+    def begin(self, name: str, run: Path, portable: PortableSettings, version: str) -> int:
         """Start work, and return how many instances run here at once. Raises UserError if this node is unfit."""
         if metadata.version("srma") != version:
             raise UserError(f"It has srma {metadata.version('srma')}. Install {version}, as on the driver.")
         preload()
-        settings = luggage.unpack(Path(self._folder.name))
+        settings = portable.unpack(Path(self._folder.name))
         check_machine(settings)
-        machine = Machine(name, cast(Dispatcher, _Remote(self._call)), run, settings)
+        machine = BatchRunner(name, cast(Dispatcher, _Remote(self._call)), run, settings)
         self._working = ThreadPoolExecutor(1, "machine").submit(machine.work)
         return jobs_for(settings)
 

@@ -9,12 +9,12 @@ from agents.events import AnyEvent, Replied
 from agents.model.options import NO_LIMITS
 from agents.stop import Stop, Stopped
 from agents.task import Result
-from evaluation.datasets import Instance
+from evaluation.datasets.load import Instance
 from evaluation.run_folder import RunFolder
-from harness.batch.options import BatchOptions
 from harness.batch.resume import Backlog
 from harness.batch.summary import projection
 from harness.display.progress import Progress
+from harness.options.batch import BatchOptions
 
 ATTEMPTS = 2
 """For one instance in one invocation. Each goes on from the log, so another attempt costs few calls."""
@@ -47,11 +47,11 @@ class Dispatcher:
         self._finished_cost = sum(usage.cost or 0 for usage in backlog.finished)
         self._total = self._finished + len(backlog.instances)
 
-    def enrol(self, machine: str, jobs: int) -> None:
+    def add_machine(self, machine: str, jobs: int) -> None:
         with self._lock:
             self._jobs[machine] = jobs
 
-    def dismiss(self, machine: str, why: str) -> None:
+    def remove_machine(self, machine: str, why: str) -> None:
         """`machine` was lost: what it held goes to the others."""
         with self._lock:
             self._jobs.pop(machine, None)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from evaluation.datasets import load_instances
-from evaluation.readable import dollars
+from evaluation.datasets.load import load_instances
+from evaluation.formatting import dollars
 from evaluation.run_folder import RunFolder
 from gating.common.errors import UserError
 from harness.batch import resume
-from harness.batch.machine import jobs_for
-from harness.batch.pulls import id_of
+from harness.batch.runner import jobs_for
 from harness.batch.selection import Selection
+from harness.sandboxes.pull_record import id_of
 from harness.settings import Settings
 
 

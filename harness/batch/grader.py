@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from agents.task import Result
-from evaluation.grading.assignment import rows_of
 from evaluation.grading.evaluator import Evaluator
+from evaluation.grading.request import rows_of
 from evaluation.grading.score import Score
 from evaluation.run_folder import RunFolder
 from harness.display.progress import progress_display

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from agents.events import Replied
 from agents.model.messages import Usage
 from agents.stop import Stop
-from evaluation.datasets import Instance
-from evaluation.run_folder import Listing, Manifest, RunFolder
+from evaluation.datasets.load import Instance
+from evaluation.run_folder import Manifest, ManifestEntry, RunFolder
 from gating.common.errors import UserError
 from harness.settings import Settings
 
@@ -26,8 +26,8 @@ class Backlog:
     """One for each instance that has its final result."""
 
 
-def listings(instances: Sequence[Instance]) -> dict[str, Listing]:
-    return {instance.id: Listing(instance.repo, instance.difficulty, _digest(instance)) for instance in instances}
+def listings(instances: Sequence[Instance]) -> dict[str, ManifestEntry]:
+    return {instance.id: ManifestEntry(instance.repo, instance.difficulty, _digest(instance)) for instance in instances}
 
 
 def backlog_of(run: RunFolder | None, chosen: Sequence[Instance]) -> Backlog:

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from agents.model.library import preload
-from evaluation.datasets import Instance, load_instances, locate
+from evaluation.datasets.load import Instance, load_instances, locate
 from evaluation.run_folder import Manifest, RunFolder
 from gating.common.errors import UserError
 from harness.batch import resume
 from harness.batch.cluster import work_on_cluster
 from harness.batch.dispatcher import Dispatcher
 from harness.batch.grader import Grader, grade_the_rest, open_grader
-from harness.batch.machine import Machine, check_machine, jobs_for
+from harness.batch.runner import BatchRunner, check_machine, jobs_for
 from harness.batch.selection import Selection
 from harness.batch.summary import Summary
 from harness.display.progress import progress_display
@@ -63,8 +63,8 @@ def _work(dispatcher: Dispatcher, run: Path, settings: Settings, grader: Grader 
     if settings.batch.ray:
         work_on_cluster(dispatcher, run, settings)
     else:
-        dispatcher.enrol(_HERE, jobs_for(settings))
-        Machine(_HERE, dispatcher, run, settings, grader).work()
+        dispatcher.add_machine(_HERE, jobs_for(settings))
+        BatchRunner(_HERE, dispatcher, run, settings, grader).work()
 
 
 def _check_folders(chosen: Sequence[Instance], settings: Settings) -> None:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evaluation.datasets import Instance
-from evaluation.readable import name_some
+from evaluation.datasets.load import Instance
+from evaluation.formatting import name_some
 from gating.common.errors import UserError
 
 

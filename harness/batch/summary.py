@@ -8,9 +8,9 @@ from typing import Self
 
 from agents.model.messages import Usage
 from agents.stop import Stopped
-from evaluation.datasets import Instance
+from evaluation.datasets.load import Instance
+from evaluation.formatting import counted, dollars, words
 from evaluation.grading.score import Score
-from evaluation.readable import counted, dollars, words
 from evaluation.run_folder import RunFolder
 
 

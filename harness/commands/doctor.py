@@ -14,11 +14,11 @@ def doctor(
     call: Annotated[bool, typer.Option(help="Prove each model and key with one tiny request.")] = True,
 ) -> None:
     """Check Docker, disk, memory, architecture, the model and its key. Exits with 1 if a run could not work."""
-    from harness.batch.checkup import examine
     from harness.display.console import show
+    from harness.doctor import run_checks
 
     verdicts = set()
-    for finding in examine(settings, call):
+    for finding in run_checks(settings, call):
         show(str(finding))
         verdicts.add(finding.verdict)
     if "fail" in verdicts:

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evaluation.readable import name_some
+from evaluation.formatting import name_some
 from gating.common.errors import UserError
 from harness.commands.options import with_settings
 from harness.display.console import say, show
 from harness.settings import Settings
 
 if TYPE_CHECKING:
-    from evaluation.grading.assignment import Assignment
+    from evaluation.grading.request import GradingRequest
     from evaluation.grading.score import Score
 
 
@@ -33,31 +33,31 @@ def evaluate(
     Only patches that changed since the last time are run. Exits 1 if infrastructure failed an instance, or if --gold
     left one unresolved.
     """
-    from evaluation.grading.assignment import of_dataset, of_run
+    from evaluation.grading.request import of_dataset, of_run
 
     if run and not (predictions or gold or output):
-        assignment = of_run(run, instance or (), dataset, split)
+        grading = of_run(run, instance or (), dataset, split)
     elif not run and dataset and output and gold != bool(predictions):
-        assignment = of_dataset(dataset, split or "test", predictions, output, instance or ())
+        grading = of_dataset(dataset, split or "test", predictions, output, instance or ())
     else:
         raise UserError(
             "Say what to grade: either RUN, or --dataset and --output with one of --predictions and --gold."
         )
-    if assignment.strays:
-        say(f"Left out, because the data set or the run lacks them: {name_some(assignment.strays)}.")
-    score = _grade(assignment, settings, test_timeout)
+    if grading.unknown_ids:
+        say(f"Left out, because the data set or the run lacks them: {name_some(grading.unknown_ids)}.")
+    score = _grade(grading, settings, test_timeout)
     if score.infrastructure_failures or (gold and len(score.resolved) < score.total):
         raise typer.Exit(1)
 
 
-def _grade(assignment: "Assignment", settings: Settings, timeout: int) -> "Score":
+def _grade(grading: "GradingRequest", settings: Settings, timeout: int) -> "Score":
     from harness.display.progress import progress_display
     from harness.grading import open_evaluator
 
-    with open_evaluator(assignment.rows, assignment.folder, settings, timeout) as evaluator:
-        with progress_display("Grading", len(assignment.chosen)) as progress:
-            evaluator.grade_all(assignment.chosen, lambda prediction, grade: progress.advance(grade.outcome))
-        score = evaluator.summarise(assignment.predictions)
+    with open_evaluator(grading.rows, grading.folder, settings, timeout) as evaluator:
+        with progress_display("Grading", len(grading.chosen)) as progress:
+            evaluator.grade_all(grading.chosen, lambda prediction, grade: progress.advance(grade.outcome))
+        score = evaluator.summarise(grading.predictions)
     for instance_id, grade in sorted(score.grades.items()):
         if grade.outcome == "error" or grade.infrastructure:
             show(f"{instance_id}: {grade.detail}")

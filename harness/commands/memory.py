@@ -21,7 +21,7 @@ _Repository = Annotated[str | None, typer.Argument(help="A checkout's path, a cl
 def show(repository: _Repository = None) -> None:
     """Print the lessons about one repository, or about every one."""
     from harness.solve.memory import recall, remembered_repositories
-    from harness.solve.places import memory_file
+    from harness.solve.paths import memory_file
 
     names = [_name(repository)] if repository else remembered_repositories()
     lessons = {name: found for name in names if (found := recall(name).lessons)}

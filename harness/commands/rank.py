@@ -28,30 +28,30 @@ def rank(
     """Rank any agents' patches for each issue. With --model, an examiner breaks ties."""
     from agents.model.client import connect, preflight
     from agents.stop import Stopped
-    from evaluation.datasets import load_instances
+    from evaluation.datasets.load import load_instances
     from harness.display.console import show
     from harness.display.progress import progress_display
-    from harness.ranking.contests import read_contests
-    from harness.ranking.run import Destination, rank_all
+    from harness.rank.candidates import read_candidate_sets
+    from harness.rank.run import Destination, rank_all
     from harness.sandboxes.images import docker_client
 
     destination = Destination(output, predictions)
     destination.check([Path(dataset), *candidates, *filter(None, [checks])])
-    contests = read_contests(load_instances(dataset, split), candidates, checks, instance or ())
+    candidate_sets = read_candidate_sets(load_instances(dataset, split), candidates, checks, instance or ())
     models = None
     if settings.models.model or settings.models.examiner_model:
-        unchecked = not all(contest.checks for contest in contests)
+        unchecked = not all(candidate_set.checks for candidate_set in candidate_sets)
         preflight(settings.models, ("examiner", "check") if unchecked else ("examiner",))
         models = connect(settings.models)
     if settings.sandboxes.sandbox == "docker":
         docker_client()
 
-    with progress_display("Ranking", len(contests)) as progress:
+    with progress_display("Ranking", len(candidate_sets)) as progress:
         try:
-            failed = rank_all(contests, settings, models, destination, progress)
+            failed = rank_all(candidate_sets, settings, models, destination, progress)
         except Stopped as stopped:
             raise UserError(f"{stopped} Any instances that were finished are in {output}.") from stopped
-    if len(failed) < len(contests):
-        show(f"Ranked {len(contests) - len(failed)} of {len(contests)} instances: {output}")
+    if len(failed) < len(candidate_sets):
+        show(f"Ranked {len(candidate_sets) - len(failed)} of {len(candidate_sets)} instances: {output}")
     if failed:
         raise UserError(f"{len(failed)} could not be ranked, such as {failed[0]}. Retry them with --instance.")

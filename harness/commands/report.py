@@ -30,9 +30,9 @@ def report(
 
     The verdicts are those that `srma evaluate` stored. Two runs are compared on the instances that both have graded.
     """
-    from evaluation.report.comparison import Comparison
+    from evaluation.report.comparison import RunComparison
     from evaluation.report.document import as_markdown, as_text
-    from evaluation.report.scorecard import Scorecard
+    from evaluation.report.run_report import RunReport
     from evaluation.run_folder import RunFolder
 
     if grade_proposals and other:
@@ -40,7 +40,7 @@ def report(
     folder = RunFolder.open(run)
     if grade_proposals:
         _grade_proposals(folder, settings)
-    findings = Comparison.of(folder, RunFolder.open(other)) if other else Scorecard.of(folder)
+    findings = RunComparison.of(folder, RunFolder.open(other)) if other else RunReport.of(folder)
     if format == "json":
         show(json.dumps(asdict(findings), indent=2))
     else:
@@ -48,13 +48,13 @@ def report(
 
 
 def _grade_proposals(run: "RunFolder", settings: Settings) -> None:
-    from evaluation.grading.assignment import rows_of
-    from evaluation.ledger import read_ledger
-    from evaluation.report.hindsight import grades_folder, to_grade
+    from evaluation.grading.request import rows_of
+    from evaluation.report.gate_accuracy import grades_folder, to_grade
+    from evaluation.runs.status import read_statuses
     from harness.display.progress import progress_display
     from harness.grading import open_evaluator
 
-    rows, predictions = rows_of(run), list(to_grade(run, read_ledger(run)))
+    rows, predictions = rows_of(run), list(to_grade(run, read_statuses(run)))
     grades_folder(run).mkdir(exist_ok=True)  # Reports judge the gate wherever this exists.
     if not predictions:
         return

@@ -36,7 +36,7 @@ def solve(
     """
     from harness.display.episode import episode_display
     from harness.solve import presentation
-    from harness.solve.flow import solve_issue
+    from harness.solve.run import solve_issue
     from harness.solve.solution import Request
 
     with _failures_as_json() if as_json else nullcontext(), episode_display() as sink:

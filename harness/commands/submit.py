@@ -53,9 +53,9 @@ def _to_hosted(run: "RunFolder", predictions: "list[Prediction]", benchmark: str
 def _to_leaderboard(
     run: "RunFolder", predictions: "list[Prediction]", benchmark: str | None, dataset: str, split: str
 ) -> None:
-    from evaluation.datasets import load_rows
+    from evaluation.datasets.load import load_rows
+    from evaluation.formatting import name_some
     from evaluation.grading.grades import read_grades
-    from evaluation.readable import name_some
     from evaluation.submission.eligibility import check_checklist
     from evaluation.submission.leaderboard import write_submission
     from evaluation.submission.review import check_submission, resolved_in, steps_left

@@ -37,6 +37,6 @@ def testbed(
     from harness.testbed import run_testbed
 
     folder = output or Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}")
-    study = run_testbed(name, settings, folder, only=only or (), seeds=seeds, gates=gate or (), verifier=verifier)
-    show(study.tables())
+    results = run_testbed(name, settings, folder, only=only or (), seeds=seeds, gates=gate or (), verifier=verifier)
+    show(results.tables())
     say(f"\nThe table, the JSON and the plot are in {folder}")

@@ -6,12 +6,12 @@ from pathlib import Path
 from agents.budget import Budget
 from agents.event_log import Sink
 from agents.task import Task
-from evaluation.run_folder import Listing, Manifest, RunFolder
+from evaluation.run_folder import Manifest, ManifestEntry, RunFolder
 from harness.demo.recording import Recording
+from harness.run_episode import run_task
 from harness.sandboxes.local import LocalSandbox
 from harness.settings import Settings
 from harness.solve.solution import Solution
-from harness.wiring import run_task
 
 INSTANCE = "demo"
 
@@ -19,7 +19,7 @@ INSTANCE = "demo"
 def run_demo(output: Path, *sinks: Sink) -> Solution:
     """Write a run folder at `output`, with the demo's repository inside it, and solve that repository's issue."""
     recording, settings = Recording.bundled(), Settings.of(model="recorded-replies", sandbox="local")
-    run = RunFolder.create(output, Manifest("demo", settings.record(), {INSTANCE: Listing("clock", "")}))
+    run = RunFolder.create(output, Manifest("demo", settings.record(), {INSTANCE: ManifestEntry("clock", "")}))
     recording.unpack(repository := run.path / "repository")
     with run.lock():
         task, budget = Task(recording.issue, keep_tests=True), Budget(settings.limits)

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 from agents.events import AnyEvent, Closed, Opened, Replied, Waiting
 from agents.model.messages import Message, Usage
-from evaluation.readable import arguments_of, counted, dollars, duration, one_line, words
+from evaluation.formatting import arguments_of, counted, dollars, duration, one_line, words
 
 Clock = Callable[[], float]
 
 
 @dataclass(frozen=True)
-class Step:
+class AgentStep:
     """An agent's latest reply, or the wait that keeps it from the next."""
 
     number: int = 0
@@ -35,7 +35,7 @@ class Activity:
     """The open conversations of one episode, and what it has used. One thread notes events while any other reads."""
 
     def __init__(self) -> None:
-        self.steps: dict[str, Step] = {}
+        self.steps: dict[str, AgentStep] = {}
         self._usage = Usage()
         self._began = time.monotonic()
 
@@ -43,12 +43,12 @@ class Activity:
         # `steps` is replaced and never changed, so that a reader needs no lock.
         match event:
             case Opened():
-                self.steps = {**self.steps, event.agent: Step()}
+                self.steps = {**self.steps, event.agent: AgentStep()}
             case Replied():
                 self._usage += event.reply.usage
-                self.steps = {**self.steps, event.agent: Step(self._number(event.agent) + 1, event.reply.message)}
+                self.steps = {**self.steps, event.agent: AgentStep(self._number(event.agent) + 1, event.reply.message)}
             case Waiting():
-                self.steps = {**self.steps, event.agent: Step(self._number(event.agent), event)}
+                self.steps = {**self.steps, event.agent: AgentStep(self._number(event.agent), event)}
             case Closed():
                 self.steps = {agent: step for agent, step in self.steps.items() if agent != event.agent}
 
@@ -56,7 +56,7 @@ class Activity:
         return f"{describe_spend(self._usage)}, {duration(time.monotonic() - self._began)}"
 
     def _number(self, agent: str) -> int:
-        return self.steps.get(agent, Step()).number
+        return self.steps.get(agent, AgentStep()).number
 
 
 class Tally:
@@ -90,7 +90,7 @@ class Tally:
         return f"{duration(elapsed)}, about {duration(elapsed * (self.total - self.done) / self.done)} left"
 
     @property
-    def standing(self) -> str:
+    def totals(self) -> str:
         """The outcomes and the spend so far. Empty until there is either."""
         with self._lock:
             outcomes = ", ".join(f"{count} {words(outcome)}" for outcome, count in self._outcomes.most_common())

@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 from typing import TextIO
 
-from evaluation.readable import inert
+from evaluation.formatting import escape_controls
 
 
 def say(text: str) -> None:
@@ -27,5 +27,5 @@ def is_watched() -> bool:
 def _write(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
     # `print` would write the newline apart, and another thread's line could come between.
-    stream.write(inert(text).encode(encoding, "backslashreplace").decode(encoding) + "\n")
+    stream.write(escape_controls(text).encode(encoding, "backslashreplace").decode(encoding) + "\n")
     stream.flush()

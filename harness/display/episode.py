@@ -8,7 +8,7 @@ from agents.event_log import Sink
 from agents.events import AnyEvent, Replied, Waiting
 from harness.display.activity import Activity
 from harness.display.console import is_watched, say
-from harness.display.story import Line, Narrator
+from harness.display.decisions import DecisionFormatter, Line
 
 LONGEST_SILENCE = 30
 """Seconds. A log with every step would bury the story, and one with none would look like a hang."""
@@ -28,16 +28,16 @@ def episode_display() -> Iterator[Sink]:
 
 class _PlainEpisode:
     def __init__(self) -> None:
-        self._narrator, self._activity = Narrator(), Activity()
+        self._formatter, self._activity = DecisionFormatter(), Activity()
         self._began, self._spoke_at = time.time(), 0.0
 
     def sink(self, event: AnyEvent) -> None:
         self._activity.note(event)
-        if lines := self._narrator.tell(event) or self._sign_of_life(event):
+        if lines := self._formatter.lines_for(event) or self._status_lines(event):
             self._spoke_at = event.at
             say("\n".join(map(str, lines)))
 
-    def _sign_of_life(self, event: AnyEvent) -> list[Line]:
+    def _status_lines(self, event: AnyEvent) -> list[Line]:
         if event.at < self._began:  # It is from before a resume.
             return []
         if isinstance(event, Waiting):

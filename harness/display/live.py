@@ -11,9 +11,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from agents.events import AnyEvent, Finished, Waiting
-from evaluation.readable import one_line
+from evaluation.formatting import one_line
 from harness.display.activity import Activity, Tally
-from harness.display.story import LABEL_WIDTH, Line, Narrator, Tone
+from harness.display.decisions import LABEL_WIDTH, DecisionFormatter, Line, Tone
 
 _STYLES: dict[Tone, tuple[str, str]] = {
     "heading": ("bold cyan", "bold"),
@@ -33,7 +33,7 @@ class LiveEpisode:
     """
 
     def __init__(self) -> None:
-        self._narrator, self._activity = Narrator(), Activity()
+        self._formatter, self._activity = DecisionFormatter(), Activity()
         self._spinner = Spinner("line", style="cyan")
         self._live = _live(self._footer, transient=True)
 
@@ -50,8 +50,8 @@ class LiveEpisode:
             self._live.console.line()
             return
         self._live.start()
-        if lines := self._narrator.tell(event):
-            self._live.console.print(draw_story(lines))
+        if lines := self._formatter.lines_for(event):
+            self._live.console.print(draw_lines(lines))
 
     def _footer(self) -> RenderableType:
         steps = self._activity.steps
@@ -65,7 +65,7 @@ class LiveEpisode:
         return Group(Text(), table, Text(f"  {self._activity}", "dim"))
 
 
-def draw_story(lines: Sequence[Line]) -> Table:
+def draw_lines(lines: Sequence[Line]) -> Table:
     table = Table.grid(Column(width=LABEL_WIDTH), Column(overflow="fold"), padding=(0, 1))
     for line in lines:
         label_style, text_style = _STYLES[line.tone]
@@ -80,7 +80,7 @@ def live_tally(title: str, tally: Tally) -> Live:
         bar = Table.grid(padding=(0, 1))
         filled = ProgressBar(tally.total or 1, tally.done, width=30, complete_style="cyan", finished_style="green")
         bar.add_row(Text(title, "bold"), filled, Text(f"{tally.done}/{tally.total}"), Text(tally.timing, "dim"))
-        return Group(bar, *filter(None, [Text(tally.standing), Text(tally.wait, "yellow")]))
+        return Group(bar, *filter(None, [Text(tally.totals), Text(tally.wait, "yellow")]))
 
     return _live(draw, transient=False)
 

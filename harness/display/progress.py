@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from agents.events import AnyEvent, Waiting
-from evaluation.readable import words
+from evaluation.formatting import words
 from harness.display.activity import Tally
 from harness.display.console import is_watched, say
 
@@ -42,7 +42,7 @@ class _PlainProgress(Progress):
         with self._speaking:
             super().advance(outcome)
             tally = self.tally
-            say(f"{self.title} {tally.done}/{tally.total}: {words(outcome)} ({tally.standing}; {tally.timing})")
+            say(f"{self.title} {tally.done}/{tally.total}: {words(outcome)} ({tally.totals}; {tally.timing})")
 
     def sink(self, event: AnyEvent) -> None:
         super().sink(event)

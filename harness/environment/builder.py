@@ -11,11 +11,11 @@ from docker.errors import APIError
 from gating.common.errors import UserError
 from gating.workspace.sandbox import Completed, OpenSandbox
 from harness.display.console import say
-from harness.environment.access import Access
+from harness.environment.build_sandbox import BuildSandbox
+from harness.environment.index_settings import IndexSettings
 from harness.environment.project import Project, digest
-from harness.environment.proof import LONGEST_OUTPUT, Proof, how_it_failed, prove
 from harness.environment.recipe import Recipe
-from harness.environment.workshop import Workshop
+from harness.environment.smoke_test import LONGEST_OUTPUT, SmokeTest, how_it_failed, run_smoke_test
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.images import docker_client, ensure_image
 from harness.settings import Settings
@@ -34,10 +34,10 @@ class Build:
 
     recipe: Recipe
     image: str | None
-    proof: Proof
+    proof: SmokeTest
 
     @property
-    def merit(self) -> tuple[bool, bool, int]:
+    def quality(self) -> tuple[bool, bool, int]:
         return self.proof.holds, self.image is not None, -self.proof.gaps
 
 
@@ -63,7 +63,7 @@ class Builder:
             return Build(recipe, None, failure)
         say("Trying the tests")
         with closing(self.opener(image)()) as sandbox:
-            return Build(recipe, image, prove(sandbox, self._project, recipe.test_command, FILES_TO_PROVE))
+            return Build(recipe, image, run_smoke_test(sandbox, self._project, recipe.test_command, FILES_TO_PROVE))
 
     def best_of(self, recipes: Iterable[Recipe]) -> Build:
         """Try each in turn, until one leaves nothing to improve or improves nothing."""
@@ -72,7 +72,7 @@ class Builder:
             if builds:
                 say(f"Trying other packages, because {builds[-1].proof.summary}")
             builds.append(self.build(recipe))
-            best = max(builds, key=lambda build: build.merit)
+            best = max(builds, key=lambda build: build.quality)
             if best.proof.holds and (not best.proof.gaps or best is not builds[-1]):
                 break
         return best
@@ -80,8 +80,8 @@ class Builder:
     def opener(self, image: str) -> OpenSandbox:
         return partial(DockerSandbox, image, self._settings.sandboxes, repo=self._project.tree)
 
-    def open_workshop(self, image: str) -> Workshop:
-        return Workshop(image, self._project.tree, self._settings, self._access)
+    def open_build_sandbox(self, image: str) -> BuildSandbox:
+        return BuildSandbox(image, self._project.tree, self._settings, self._index)
 
     def discard_all_but(self, kept: str | None) -> None:
         """Remove the other images that this builder made."""
@@ -90,25 +90,27 @@ class Builder:
                 docker_client().api.remove_image(image)
 
     @cached_property
-    def _access(self) -> Access:
-        return Access.of(self._settings.environment)
+    def _index(self) -> IndexSettings:
+        return IndexSettings.of(self._settings.environment)
 
-    def _install(self, recipe: Recipe, image: str) -> Proof | None:
+    def _install(self, recipe: Recipe, image: str) -> SmokeTest | None:
         """Make `image`, or tell why not."""
         say(f"Building an environment on {recipe.base_image}")
         timeout = self._settings.environment.setup_timeout
-        with closing(self.open_workshop(recipe.base_image)) as workshop:
+        with closing(self.open_build_sandbox(recipe.base_image)) as sandbox:
             for command in recipe.install:
                 say(f"  $ {command}")
-                done = workshop.run(f"{recipe.exports}; {command}", timeout=timeout, limit=LONGEST_OUTPUT)
+                done = sandbox.run(f"{recipe.exports}; {command}", timeout=timeout, limit=LONGEST_OUTPUT)
                 if done.status:
                     _check_reach(done)
-                    return Proof(False, f"`{command:.80}` {how_it_failed(done)}", f"$ {command}\n{done.text}")
-            if files := workshop.files_with_credentials():
-                return Proof(False, f"the install commands stored your index's or proxy's credentials in {files[0]}")
+                    return SmokeTest(False, f"`{command:.80}` {how_it_failed(done)}", f"$ {command}\n{done.text}")
+            if files := sandbox.files_with_credentials():
+                return SmokeTest(
+                    False, f"the install commands stored your index's or proxy's credentials in {files[0]}"
+                )
             # Sandboxes start from ~/.bashrc. The image's ENV would lose to a conda that the base activates there.
-            workshop.run("cat >>~/.bashrc", stdin=f"\n{recipe.exports}\n".encode())
-            workshop.save_as(image)
+            sandbox.run("cat >>~/.bashrc", stdin=f"\n{recipe.exports}\n".encode())
+            sandbox.save_as(image)
         self._made.add(image)
         return None
 

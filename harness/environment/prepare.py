@@ -19,15 +19,15 @@ from gating.common.errors import UserError
 from gating.workspace.sandbox import OpenSandbox, Sandbox, SandboxError
 from harness.display.console import say
 from harness.environment.builder import Build, Builder, has_image
-from harness.environment.inference import infer_recipes
-from harness.environment.options import EnvironmentOptions
+from harness.environment.cache import EnvironmentCache
+from harness.environment.infer_recipes import infer_recipes
+from harness.environment.prefixed_sandbox import PrefixedSandbox
 from harness.environment.project import Project
-from harness.environment.proof import prove
 from harness.environment.recipe import REPOSITORY_FILE, Recipe, read_recipe
+from harness.environment.recipe_rules import check_base_image, with_flags
 from harness.environment.repair import Repair, can_repair
-from harness.environment.shelf import Shelf
-from harness.environment.shell import Prefixed
-from harness.environment.trust import check_base_image, with_flags
+from harness.environment.smoke_test import run_smoke_test
+from harness.options.environment import EnvironmentOptions
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.local import LocalSandbox
 from harness.settings import Settings
@@ -83,40 +83,42 @@ def _given_environment(project: Project, settings: Settings) -> Environment:
     def open_sandbox() -> Sandbox:
         image, tree = options.image, project.tree
         sandbox = DockerSandbox(image, settings.sandboxes, repo=tree) if image else LocalSandbox(tree)
-        return Prefixed(sandbox, f'export PYTHONPATH="{folders}${{PYTHONPATH:+:$PYTHONPATH}}"')
+        return PrefixedSandbox(sandbox, f'export PYTHONPATH="{folders}${{PYTHONPATH:+:$PYTHONPATH}}"')
 
     place = f"in {options.image}" if options.image else "on this machine"
     say(f"Trying the tests {place}")
     with closing(open_sandbox()) as sandbox:
-        proof = prove(sandbox, project, command, FILES_TO_PROVE_QUICKLY)
+        proof = run_smoke_test(sandbox, project, command, FILES_TO_PROVE_QUICKLY)
     return Environment(open_sandbox, command, proof.holds, f"Environment {place}: {proof.summary}.")
 
 
 def _built_environment(project: Project, settings: Settings, log: EventLog, budget: Budget) -> Environment:
-    builder, shelf = Builder(project, settings), Shelf(project, settings.environment)
-    with shelf.lock:
+    builder, cache = Builder(project, settings), EnvironmentCache(project, settings.environment)
+    with cache.lock:
         inferred = [with_flags(recipe, settings.environment) for recipe in infer_recipes(project)]
-        written = _written_recipe(project, shelf, settings.environment, inferred[0])
-        last = shelf.last_proved()
+        written = _written_recipe(project, cache, settings.environment, inferred[0])
+        last = cache.last_proved()
         if last and written in (None, last.recipe) and _is_current(last, builder):
             build, state = last, "reused"
         else:
             # What someone wrote is built as it stands. Otherwise what worked last, perhaps the agent's, goes first.
             recipes = [written] if written else _unique([last.recipe, *inferred] if last else inferred)
             build, state = _build(builder, recipes, settings, log, budget, may_repair=not written), "built"
-        shelf.keep(build)
-    recipe = settings.environment.recipe or shelf.recipe_file
+        cache.keep(build)
+    recipe = settings.environment.recipe or cache.recipe_file
     if build.proof.holds:
         note = f"Environment {state}: {build.proof.summary}. Its recipe: {recipe}"
     else:
-        note = f"Environment not working: {build.proof.summary}. Read {shelf.log_file}, and edit {recipe}"
+        note = f"Environment not working: {build.proof.summary}. Read {cache.log_file}, and edit {recipe}"
     image = build.image or build.recipe.base_image
     return Environment(builder.opener(image), build.recipe.test_command, build.proof.holds, note)
 
 
-def _written_recipe(project: Project, shelf: Shelf, options: EnvironmentOptions, inferred: Recipe) -> Recipe | None:
+def _written_recipe(
+    project: Project, cache: EnvironmentCache, options: EnvironmentOptions, inferred: Recipe
+) -> Recipe | None:
     """The user's recipe, or else the repository's."""
-    if own := options.recipe or (shelf.recipe_file if shelf.is_edited else None):
+    if own := options.recipe or (cache.recipe_file if cache.is_edited else None):
         return with_flags(read_recipe(own, inferred), options)
     if not (file := _repository_file(project)):
         return None

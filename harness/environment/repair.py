@@ -13,7 +13,7 @@ from gating.workspace.sandbox import SandboxError
 from harness.display.console import say
 from harness.environment.builder import Build, Builder
 from harness.environment.recipe import Recipe
-from harness.environment.trust import check_base_image, with_flags
+from harness.environment.recipe_rules import check_base_image, with_flags
 from harness.settings import Settings
 from prompts import Prompts
 
@@ -35,9 +35,9 @@ class Repair:
         say(f"Asking the set-up agent, because {self.best.proof.summary}")
         prompts, options = Prompts(self.settings.episode.prompts), self.settings.environment
         model = connect(self.settings.models, prompts)("orchestrator")
-        with closing(self.builder.open_workshop(self.best.recipe.base_image)) as workshop:
+        with closing(self.builder.open_build_sandbox(self.best.recipe.base_image)) as sandbox:
             try:
-                set_up(_failure_of(self.best), self._try, workshop, model, budget, log, prompts, options.setup_steps)
+                set_up(_failure_of(self.best), self._try, sandbox, model, budget, log, prompts, options.setup_steps)
             except Stopped as stopped:
                 if not stopped.reason.is_final:
                     raise UserError(f"The set-up agent could not go on: {stopped}") from stopped
@@ -53,7 +53,7 @@ class Repair:
             build = self.builder.build(recipe)
         except (ValueError, UserError, SandboxError) as error:
             return Failure(str(error))
-        self.best = max(self.best, build, key=lambda build: build.merit)
+        self.best = max(self.best, build, key=lambda build: build.quality)
         return None if build.proof.holds else _failure_of(build)
 
 

@@ -91,7 +91,7 @@ class Channel:
             self._connection.close()
 
     def _read_answer(self, mark: bytes, limit: int) -> Completed:
-        output = _Ends(limit)
+        output = _HeadAndTail(limit)
         if self._read_to_mark(mark, _discard) != b"<":
             raise SandboxError("The start of the sandbox's answer was lost.")
         is_whole = self._read_to_mark(mark, output.add) == b">"
@@ -125,7 +125,7 @@ class Channel:
         self._unread += received
 
 
-class _Ends:
+class _HeadAndTail:
     """The first and the last bytes of a stream, `limit` in all."""
 
     def __init__(self, limit: int) -> None:

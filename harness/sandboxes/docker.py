@@ -15,11 +15,11 @@ from typing import Any, cast
 from gating.common.errors import UserError
 from gating.workspace.sandbox import Completed, SandboxError
 from gating.workspace.sharing import Once
+from harness.options.sandbox import SandboxOptions
 from harness.sandboxes import repository
 from harness.sandboxes.channel import SERVER_COMMAND, UNATTENDED, Channel
 from harness.sandboxes.cleanup import labels_for, remove_container
 from harness.sandboxes.images import docker_client, ensure_image, explain
-from harness.sandboxes.options import SandboxOptions
 
 ROOT = "/testbed"
 _SRMA_DIR = "/run/srma"
@@ -52,7 +52,7 @@ _TRUST_THE_REPOSITORY = "git config --global --add safe.directory '*'"
 
 # Some facts take a second to find and hold for every container of an image, so only the first one looks.
 _activations = Once[str](most=256)
-_has_no_future = Once[bool](most=256)
+_is_pruned = Once[bool](most=256)
 _files_in_place = Once[frozenset[str]](most=4)
 
 
@@ -87,8 +87,8 @@ class DockerSandbox:
             self.run(_TRUST_THE_REPOSITORY)
             if repo:
                 self._copy_in(repo, origin)
-            elif not _has_no_future.get(self._image_id, self._holds_only_the_past):
-                repository.forget_the_future(self)
+            elif not _is_pruned.get(self._image_id, self._has_no_later_commits):
+                repository.prune_later_commits(self)
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):
@@ -136,10 +136,10 @@ class DockerSandbox:
         # The server evaluates this at its top level, where `declare` makes globals.
         return done.text
 
-    def _holds_only_the_past(self) -> bool:
+    def _has_no_later_commits(self) -> bool:
         if not self.run("ls -A").output:
             raise UserError(f"The image {self._image} has nothing in {ROOT}. Use one that holds the repository there.")
-        return repository.holds_only_the_past(self)
+        return repository.has_no_later_commits(self)
 
     def _copy_in(self, repo: Path, origin: str) -> None:
         """Only what differs is copied. An image is usually built from nearly the same files."""

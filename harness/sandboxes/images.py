@@ -9,7 +9,7 @@ from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random_
 
 from gating.common.errors import UserError
 from gating.workspace.sandbox import SandboxError
-from harness.sandboxes.options import SandboxOptions
+from harness.options.sandbox import SandboxOptions
 
 if TYPE_CHECKING:
     from docker import DockerClient

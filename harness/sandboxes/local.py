@@ -33,7 +33,7 @@ class LocalSandbox:
         with theirs:
             end = theirs.fileno()
             self._server = subprocess.Popen(
-                SERVER_COMMAND, stdin=end, stdout=end, cwd=folder, env=_furnish(folder), start_new_session=True
+                SERVER_COMMAND, stdin=end, stdout=end, cwd=folder, env=_make_environment(folder), start_new_session=True
             )
         self._channel = Channel(ours, partial(ours.recv, 1 << 16))
         try:
@@ -70,7 +70,7 @@ def _not_to_copy(folder: str, names: list[str]) -> list[str]:
     return ["__pycache__", ".git"] if ".git" in names and (git.is_symlink() or git.is_file()) else ["__pycache__"]
 
 
-def _furnish(folder: Path) -> dict[str, str]:
+def _make_environment(folder: Path) -> dict[str, str]:
     """Make a home, a temporary folder and a `python` in `folder`, and return the whole environment of a command."""
     for name in ("bin", "home", "srma", "tmp"):
         (folder / name).mkdir()

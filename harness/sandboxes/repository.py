@@ -47,7 +47,7 @@ git diff-files -z --name-only
 """
 
 # Every stored object must be reachable from HEAD or its tags. Counting names spares opening each object.
-_HOLDS_ONLY_THE_PAST = """
+_HAS_NO_LATER_COMMITS = """
 set -o pipefail
 [[ -d .git && ! -s .git/objects/info/alternates && ! -d .git/modules ]] &&
     stored=$(git cat-file --batch-all-objects --batch-check='%(objectname)' | wc -l) &&
@@ -56,7 +56,7 @@ set -o pipefail
 """
 
 # A new .git is filled with what HEAD reaches. Pruning the old one would mean knowing everywhere that git keeps things.
-_FORGET_THE_FUTURE = """
+_PRUNE_LATER_COMMITS = """
 past=.git-past
 git init -q --bare --template= $past
 [[ ! -f .git/shallow ]] || cp .git/shallow $past/
@@ -107,14 +107,14 @@ def remove_tracked_files(sandbox: Sandbox, keep: Iterable[str]) -> None:
     _prepare(sandbox, _REMOVE_TRACKED, _listing(keep))
 
 
-def holds_only_the_past(sandbox: Sandbox) -> bool:
-    return sandbox.run(_HOLDS_ONLY_THE_PAST, timeout=_TIMEOUT).status == 0
+def has_no_later_commits(sandbox: Sandbox) -> bool:
+    return sandbox.run(_HAS_NO_LATER_COMMITS, timeout=_TIMEOUT).status == 0
 
 
-def forget_the_future(sandbox: Sandbox) -> None:
+def prune_later_commits(sandbox: Sandbox) -> None:
     """Keep the history up to HEAD and its tags, and nothing else. A tree with no history gets one commit."""
     has_history = sandbox.run("[[ -e .git ]] && git rev-parse --verify HEAD").status == 0
-    _prepare(sandbox, _FORGET_THE_FUTURE if has_history else _COMMIT.format(add="add -A"))
+    _prepare(sandbox, _PRUNE_LATER_COMMITS if has_history else _COMMIT.format(add="add -A"))
 
 
 def _mode_and_blob(path: Path) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gating.common.errors import UserError
 from harness.github.addresses import RepositoryAddress, parse_remote
-from harness.solve.git import Git, GitError, make_bare_repository
+from harness.solve.git import HostGit, HostGitError, make_bare_repository
 
 MAX_GIGABYTES = 8
 
@@ -28,8 +28,8 @@ class Checkout:
         if not folder.is_dir():
             raise UserError(f"There is no folder {folder}. Give --repo the path of a git checkout.")
         try:
-            root = Path(Git(folder)("rev-parse", "--show-toplevel"))
-        except GitError as error:
+            root = Path(HostGit(folder)("rev-parse", "--show-toplevel"))
+        except HostGitError as error:
             raise UserError(f"{folder} is no git checkout ({error}). Run `git init` there if it is new.") from None
         if not root.samefile(folder):
             raise UserError(f"{folder} is only a part of the checkout {root}. Give --repo the whole.")
@@ -38,15 +38,15 @@ class Checkout:
     @property
     def head(self) -> str | None:
         """The commit that is checked out, or None before the first one."""
-        return Git(self.root).resolve("HEAD")
+        return HostGit(self.root).resolve("HEAD")
 
     @property
     def branch(self) -> str | None:
-        return Git(self.root)("branch", "--show-current") or None
+        return HostGit(self.root)("branch", "--show-current") or None
 
     @property
     def origin(self) -> RepositoryAddress | None:
-        return parse_remote(Git(self.root).ask("config", "remote.origin.url") or "")
+        return parse_remote(HostGit(self.root).ask("config", "remote.origin.url") or "")
 
     @property
     def name(self) -> str:
@@ -54,7 +54,7 @@ class Checkout:
         return str(self.origin or self.root)
 
     def has_changes(self) -> bool:
-        return bool(Git(self.root)("status", "--porcelain", "--untracked-files=normal"))
+        return bool(HostGit(self.root)("status", "--porcelain", "--untracked-files=normal"))
 
     def export(self, tree: Path, output: Path | None = None) -> None:
         """Copy the working tree as it stands to `tree`, without `.git`, ignored files or our own `output`."""
@@ -80,10 +80,10 @@ class Checkout:
         """
         with tempfile.TemporaryDirectory(prefix="srma-") as scratch:
             make_bare_repository(Path(scratch))
-            git = Git(self.root).with_variables(GIT_DIR=scratch, GIT_WORK_TREE=str(self.root))
+            git = HostGit(self.root).with_variables(GIT_DIR=scratch, GIT_WORK_TREE=str(self.root))
             try:
                 git("apply", "--whitespace=nowarn", patch_file)
-            except GitError as error:
+            except HostGitError as error:
                 if git.ask("apply", "--reverse", "--check", patch_file) is None:
                     raise UserError(f"The patch does not fit {self.root} ({error}). Merge it by hand.") from None
 
@@ -91,7 +91,7 @@ class Checkout:
 def _files_of(root: Path) -> Iterator[Path]:
     """Files and links that are tracked or not ignored, with those of submodules. No link is followed."""
     resolve = cache(Path.resolve)
-    for name in dict.fromkeys(Git(root).records(*_LIST_FILES)):
+    for name in dict.fromkeys(HostGit(root).records(*_LIST_FILES)):
         path = root / name
         if resolve(path.parent) != path.parent:  # A tracked folder has been replaced by a link.
             continue

@@ -11,8 +11,8 @@ from filelock import FileLock
 from gating.common.errors import UserError
 from harness.github.addresses import parse_remote
 from harness.github.server import Server
-from harness.solve.git import Git, GitError, make_bare_repository
-from harness.solve.places import clone_folder
+from harness.solve.git import HostGit, HostGitError, make_bare_repository
+from harness.solve.paths import clone_folder
 
 _GIVE_UP_WHEN_STALLED = (("http.lowSpeedLimit", "1"), ("http.lowSpeedTime", "120"))
 _SUBMODULE_MODE = "160000"
@@ -36,7 +36,7 @@ class Clone:
             return ref
         try:
             return self.fetch_tip(self.url, ref)
-        except GitError:
+        except HostGitError:
             self.fetch_history()  # Only the history can tell what a shortened commit id stands for.
         if commit := self.git.resolve(ref):
             return commit
@@ -56,18 +56,18 @@ class Clone:
             refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
             try:
                 self.git("fetch", "--quiet", "--prune", *deepen, "--", self.url, *refs)
-            except GitError as error:
+            except HostGitError as error:
                 raise UserError(f"Could not fetch {self.url} ({error}). Check the network and GITHUB_TOKEN.") from None
 
     def is_on_branch(self, commit: str, branch: str) -> bool:
         """Whether `commit` is in the branch's history, as of the last `fetch_history`."""
         return self.git.ask("merge-base", "--is-ancestor", commit, f"refs/heads/{branch}") is not None
 
-    def push_refusal(self, commit: str) -> GitError | None:
+    def push_refusal(self, commit: str) -> HostGitError | None:
         """What the server has against a new branch from us, if anything. Nothing is sent."""
         try:
             self.git("push", "--dry-run", "--force", "--", self.url, f"{commit}:refs/heads/srma/dry-run")
-        except GitError as error:
+        except HostGitError as error:
             return error
         return None
 
@@ -93,7 +93,7 @@ class Clone:
             return git("write-tree")
 
     @contextmanager
-    def _index_of(self, commit: str) -> Iterator[Git]:
+    def _index_of(self, commit: str) -> Iterator[HostGit]:
         """Git with an index of its own that holds the commit, so that solves do not meet in a shared one."""
         with tempfile.TemporaryDirectory(prefix="srma-") as scratch:
             git = self.git.with_variables(GIT_INDEX_FILE=f"{scratch}/index")

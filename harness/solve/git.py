@@ -17,19 +17,19 @@ _SAFE_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 _NO_CONVERSION = "* -filter -text -eol -ident -working-tree-encoding\n"
 
 
-class GitError(UserError):
+class HostGitError(UserError):
     """A git command failed. The message is git's own complaint, on one line."""
 
 
 @dataclass(frozen=True)
-class Git:
+class HostGit:
     """Runs git in `folder`, with hooks off. `config` travels in the environment, so no file or process list has it."""
 
     folder: Path
     config: Sequence[tuple[str, str]] = field(default=(), repr=False)
     variables: Mapping[str, str] = field(default_factory=dict)
 
-    def with_variables(self, **variables: str) -> "Git":
+    def with_variables(self, **variables: str) -> "HostGit":
         return replace(self, variables={**self.variables, **variables})
 
     def __call__(self, *arguments: str | Path) -> str:
@@ -42,14 +42,14 @@ class Git:
             stdout_as_string=False,
         )
         if status:
-            raise GitError(" ".join(complaint.split()).rstrip("."))
+            raise HostGitError(" ".join(complaint.split()).rstrip("."))
         return os.fsdecode(output)
 
     def ask(self, *arguments: str | Path) -> str | None:
         """The output of a command that answers "no" by failing, or None if it does."""
         try:
             return self(*arguments)
-        except GitError:
+        except HostGitError:
             return None
 
     def records(self, *arguments: str | Path) -> list[str]:
@@ -61,12 +61,12 @@ class Git:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
 
 
-def make_bare_repository(folder: Path, config: Sequence[tuple[str, str]] = ()) -> Git:
+def make_bare_repository(folder: Path, config: Sequence[tuple[str, str]] = ()) -> HostGit:
     """A repository, new or not, that keeps files byte for byte.
 
     Its own attributes outrank every `.gitattributes`, so neither a tree nor a patch can call up a filter.
     """
-    git = Git(folder, config).with_variables(GIT_DIR=str(folder))
+    git = HostGit(folder, config).with_variables(GIT_DIR=str(folder))
     attributes = folder / "info" / "attributes"
     if not attributes.exists():
         attributes.parent.mkdir(parents=True, exist_ok=True)

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from evaluation.readable import headline
+from evaluation.formatting import headline
 from gating.common.errors import UserError
 from harness.github.addresses import IssueAddress, parse_issue_address
 from harness.github.client import GitHub
 from harness.github.resources import Comment, GitHubIssue
-from harness.solve.places import digest
+from harness.solve.paths import digest
 
 MAX_CHARACTERS = 400_000
 

@@ -9,10 +9,10 @@ from pydantic import BaseModel, ValidationError
 
 from agents.task import Result
 from evaluation.files import write_atomically
-from evaluation.readable import inert
+from evaluation.formatting import escape_controls
 from gating.common.errors import UserError
 from gating.memory import StrategyMemory
-from harness.solve.places import memory_file, memory_folder
+from harness.solve.paths import memory_file, memory_folder
 
 
 class _Stored(BaseModel):
@@ -32,7 +32,7 @@ def remember(repository: str, result: Result) -> None:
     if result.status != "verified" or not result.lessons:
         return
     with _lock():
-        memory = _with_lessons(recall(repository), map(inert, result.lessons))
+        memory = _with_lessons(recall(repository), map(escape_controls, result.lessons))
         stored = _Stored(repository=repository, lessons=memory.lessons)
         write_atomically(memory_file(repository), stored.model_dump_json(indent=2) + "\n")
 

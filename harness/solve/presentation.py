@@ -5,7 +5,7 @@ from dataclasses import asdict
 from shlex import quote
 
 from agents.task import Result
-from evaluation.readable import counted, dollars, duration, name_some, words
+from evaluation.formatting import counted, dollars, duration, name_some, words
 from harness.solve.solution import Base, Solution
 
 MAX_DIFF_LINES = 400

@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from agents.events import Replied
-from evaluation.run_folder import Listing, Manifest, RunFolder
+from evaluation.run_folder import Manifest, ManifestEntry, RunFolder
 from gating.common.errors import UserError
 from harness.settings import Settings
 from harness.solve.issue import Issue
-from harness.solve.places import digest, new_run_folder, short_name
+from harness.solve.paths import digest, new_run_folder, short_name
 
 
 def open_run(
@@ -25,7 +25,7 @@ def open_run(
     """
     path = (output or new_run_folder(repository)).expanduser().resolve()
     name = f"{short_name(repository)}-{issue.name}"
-    listing = Listing(repository, digest=digest(issue.text, _digest_tree(tree)))
+    listing = ManifestEntry(repository, digest=digest(issue.text, _digest_tree(tree)))
     manifest = Manifest("solve", settings.record(), {name: listing})
     if not RunFolder.exists(path):
         return RunFolder.create(path, manifest), name

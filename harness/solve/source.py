@@ -10,7 +10,7 @@ from harness.github.resources import Repository
 from harness.solve.checkout import Checkout
 from harness.solve.clone import Clone
 from harness.solve.issue import Issue
-from harness.solve.publishing import Publisher
+from harness.solve.pull_request import PullRequestPublisher
 from harness.solve.solution import Base, Request
 
 
@@ -21,7 +21,7 @@ class Source:
     repository: str
     base: Base
     notes: tuple[str, ...] = ()
-    publisher: Publisher | None = None
+    publisher: PullRequestPublisher | None = None
 
 
 def export_source(request: Request, issue: Issue, github: GitHub, tree: Path) -> Source:
@@ -62,7 +62,7 @@ def _name_on_github(issue: Issue, checkout: Checkout | None, github: GitHub) -> 
 
 def _plan_pull_request(
     request: Request, checkout: Checkout | None, github: GitHub, repository: Repository, clone: Clone
-) -> Publisher:
+) -> PullRequestPublisher:
     """The base must be on a branch of `repository` already, or the pull request would carry other commits too."""
     if repository.archived:
         raise UserError(f"{repository.full_name} is archived, and takes no pull requests. Drop --open-pr.")
@@ -70,7 +70,9 @@ def _plan_pull_request(
     commit = checkout.head if checkout else clone.fetch(_ref(request, repository))
     for target in (checkout.branch if checkout else request.ref, repository.default_branch):
         if commit and target and clone.is_on_branch(commit, target):
-            return Publisher(github, repository, clone, commit, target, _needs_fork(repository, clone, commit))
+            return PullRequestPublisher(
+                github, repository, clone, commit, target, _needs_fork(repository, clone, commit)
+            )
     remedy = "Push your commits first" if checkout else "Give --ref a branch"
     raise UserError(f"The base commit is on no branch of {repository.full_name} that we could target. {remedy}.")
 

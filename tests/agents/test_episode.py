@@ -5,9 +5,9 @@ from agents.events import Anchored, Gated, Planned, Proposed, Replied, Vetted
 from agents.model.options import NO_LIMITS
 from agents.stop import Stop, Stopped
 from agents.task import Task
+from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.local import LocalSandbox
-from harness.sandboxes.options import SandboxOptions
 from tests.support.episodes import play
 from tests.support.model_server import bash, call, fail, hang, say
 from tests.support.players import CHECK, ISSUE, RIGHT, WRONG, checks, edit, heading, plans, works, write

@@ -7,7 +7,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from evaluation.datasets import LONGEST_ISSUE, Instance, load_instances, load_rows, locate
+from evaluation.datasets.load import LONGEST_ISSUE, Instance, load_instances, load_rows, locate
 from gating.common.errors import UserError
 
 ROW = {"instance_id": "a__b-1", "problem_statement": "It\r\nbreaks.", "image": "i:1", "repo": "a/b", "patch": "hidden"}
@@ -77,7 +77,7 @@ def test_only_a_hub_layout_loads_the_datasets_library(tmp_path, saved):
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist([ROW]), tmp_path / "hub/data/test-00000-of-00001.parquet")
     script = """
 import sys
-from evaluation.datasets import load_instances
+from evaluation.datasets.load import load_instances
 print(load_instances(sys.argv[1]) and "datasets" in sys.modules, load_instances(sys.argv[2]))
 load_instances(sys.argv[2], "dev")
 """

@@ -8,11 +8,11 @@ from agents.model.messages import Message
 from agents.stop import Stop
 from agents.task import Result
 from evaluation.predictions import read_predictions
-from evaluation.run_folder import Listing, Manifest, RunFolder
+from evaluation.run_folder import Manifest, ManifestEntry, RunFolder
 from gating.common.errors import UserError
 from gating.workspace.patch import Patch
 
-MANIFEST = Manifest("batch", {"model": "m"}, {"a": Listing("o/r"), "b": Listing()}, "verified", "test")
+MANIFEST = Manifest("batch", {"model": "m"}, {"a": ManifestEntry("o/r"), "b": ManifestEntry()}, "verified", "test")
 
 
 @pytest.fixture
@@ -100,5 +100,7 @@ def test_a_future_format_asks_for_an_upgrade(run):
 
 
 def test_a_run_with_a_model_for_each_role_is_not_labelled_a_replay(tmp_path):
-    run = RunFolder.create(tmp_path, Manifest("batch", {"model": None, "worker_model": "maker/w"}, {"a": Listing()}))
+    run = RunFolder.create(
+        tmp_path, Manifest("batch", {"model": None, "worker_model": "maker/w"}, {"a": ManifestEntry()})
+    )
     assert run.prediction("a", result("")).model_name_or_path == "srma/maker/w"

@@ -3,13 +3,13 @@ from random import Random
 
 import pytest
 
-from evaluation.testbeds.catalogue import experiments_of
-from evaluation.testbeds.contest import Estimates, Return, ReturnsVerifier
 from evaluation.testbeds.experiment import Trial
 from evaluation.testbeds.overcooked.kitchen import ACTIONS, INTERACT, STAY, kitchen_named
 from evaluation.testbeds.overcooked.playbook import COOKS, Situation, greedy_errand, joint_action
 from evaluation.testbeds.overcooked.search import delivery_table
-from evaluation.testbeds.study import Summary
+from evaluation.testbeds.registry import experiments_of
+from evaluation.testbeds.resource_contest import Estimates, Return, ReturnsVerifier
+from evaluation.testbeds.results import MeasureSummary
 
 
 def measures(testbed, experiment, arm, seed=0):
@@ -117,4 +117,4 @@ def test_in_the_kitchen_the_grounded_gate_accepts_help_and_no_harm():
     [([1, 3], "2 ± 1.41"), ([120], "120.0 ± 0.0"), ([4, None], "4 ± 0 (1 of 2)"), ([None, None], "never")],
 )
 def test_a_summary_says_in_how_many_seeds_a_thing_happened(values, text):
-    assert str(Summary.of(values)) == text
+    assert str(MeasureSummary.of(values)) == text

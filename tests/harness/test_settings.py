@@ -5,8 +5,8 @@ import pytest
 
 from gating.common.errors import UserError
 from harness.commands.settings import settings as print_reference
+from harness.run_episode import check_settings
 from harness.settings import Settings, catalogue
-from harness.wiring import check_settings
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from functools import partial
 from agents.budget import Budget
 from agents.event_log import EventLog
 from agents.task import Result, Task
+from harness.run_episode import run_task
 from harness.sandboxes.local import LocalSandbox
 from harness.settings import Settings
-from harness.wiring import run_task
 from tests.support.images import FILES
 from tests.support.model_server import ModelServer
 from tests.support.players import ISSUE, heading, players

@@ -5,7 +5,7 @@ import json
 from agents.events import Proposed
 from agents.stop import Stop
 from agents.task import Result
-from evaluation.run_folder import Listing, Manifest, RunFolder
+from evaluation.run_folder import Manifest, ManifestEntry, RunFolder
 from gating.memory import Proposal
 from gating.workspace.patch import Patch
 
@@ -56,7 +56,9 @@ def write_rows(path, *rows):
 def make_run(path, dataset, patches, **settings):
     """A batch with these patches by instance id. An instance whose patch is None is not finished."""
     settings = {"model": "maker/model-1", "mode": "bilevel", "workers": 2, "rounds": 3, "sandbox": "docker"} | settings
-    run = RunFolder.create(path, Manifest("batch", settings, dict.fromkeys(patches, Listing()), str(dataset), "test"))
+    run = RunFolder.create(
+        path, Manifest("batch", settings, dict.fromkeys(patches, ManifestEntry()), str(dataset), "test")
+    )
     with run.lock():
         for instance_id, text in patches.items():
             if text is not None:

@@ -20,7 +20,7 @@ from agents.model.messages import Message, Reply, ToolCall, Usage
 from agents.stop import Stop
 from agents.task import Result
 from evaluation.grading.grades import Grade, store_grade
-from evaluation.run_folder import Listing, Manifest, RunFolder
+from evaluation.run_folder import Manifest, ManifestEntry, RunFolder
 from gating.ascent import Decision
 from gating.memory import Proposal, Workboard
 from gating.plan import Plan, Subtask
@@ -82,7 +82,7 @@ def episode(text="Multiplying was wrong."):
 
 def new_run(path, instances, dataset="verified", **settings):
     """`instances` are ids, or listings by id."""
-    listings = instances if isinstance(instances, dict) else dict.fromkeys(instances, Listing("example/calc"))
+    listings = instances if isinstance(instances, dict) else dict.fromkeys(instances, ManifestEntry("example/calc"))
     return RunFolder.create(path, Manifest("batch", {"model": "maker/model-1", **settings}, listings, dataset, "test"))
 
 

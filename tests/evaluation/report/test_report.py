@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 from agents.events import Finished
 from agents.stop import Stop
 from evaluation.grading.grades import Grade, store_grade
-from evaluation.ledger import read_ledger
-from evaluation.report.hindsight import grades_folder, to_grade
-from evaluation.run_folder import Listing
+from evaluation.report.gate_accuracy import grades_folder, to_grade
+from evaluation.run_folder import ManifestEntry
+from evaluation.runs.status import read_statuses
 from gating.common.errors import UserError
 from harness.cli import build_app
 from tests.support.graded import RIGHT, WRONG, row, write_rows
@@ -47,7 +47,9 @@ def choosing(submitted, *gate_events):
 
 
 def test_a_run_is_broken_down_by_repository_difficulty_status_and_stop(tmp_path):
-    run = new_run(tmp_path, {"a": Listing("x", "easy"), "b": Listing("x", "hard"), "c": Listing("y", "hard")})
+    run = new_run(
+        tmp_path, {"a": ManifestEntry("x", "easy"), "b": ManifestEntry("x", "hard"), "c": ManifestEntry("y", "hard")}
+    )
     finish(run, "a", "resolved")
     finish(run, "b", "unresolved", seconds=100)
     finish(run, "c", "resolved", status="unverified", stop=Stop.COST_LIMIT, seconds=900)
@@ -112,7 +114,7 @@ def test_an_unknown_cost_is_never_shown_as_a_sum(tmp_path):
 
 
 def test_names_stay_text_in_markdown_and_in_a_terminal(tmp_path):
-    finish(new_run(tmp_path, {"a": Listing(HOSTILE + "[a](b) **c**")}), "a", "resolved")
+    finish(new_run(tmp_path, {"a": ManifestEntry(HOSTILE + "[a](b) **c**")}), "a", "resolved")
 
     html = MarkdownIt().enable("table").render(report(tmp_path, "--format", "markdown"))
 
@@ -140,7 +142,7 @@ def test_the_gate_is_judged_against_the_state_that_it_had_committed(tmp_path):
     record(run, "bad", choosing(WRONG, gated("r1-w2", 0.4, 0), gated("r1-w1", 0, 0)), "unresolved")
     record(run, "no-image", choosing(RIGHT), "resolved")
     grades = {"good": Grade("unresolved"), "bad": Grade("resolved"), "no-image": Grade("error", infrastructure=True)}
-    wanted = list(to_grade(run, read_ledger(run)))
+    wanted = list(to_grade(run, read_statuses(run)))
     for prediction in wanted:
         store_grade(grades_folder(run), prediction, "tests", grades[prediction.instance_id])
 

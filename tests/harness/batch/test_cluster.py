@@ -7,7 +7,7 @@ import pytest
 
 from gating.common.errors import UserError
 from gating.common.plugins import load_plugin
-from harness.batch.luggage import Luggage
+from harness.batch.portable_settings import PortableSettings
 from harness.settings import Settings
 from tests.support.batches import Batch, case, step, wait_until
 from tests.support.model_server import ModelServer, bash, hang
@@ -65,10 +65,10 @@ def test_an_address_with_no_cluster_is_refused(tmp_path):
 
 def test_prompts_and_plug_ins_travel_with_the_settings(tmp_path):
     here = write_files(tmp_path / "here", {"prompts/loop/gap.j2": "Mine", "my.py": "gate = max"})
-    luggage = Luggage.pack(
+    portable = PortableSettings.pack(
         Settings.of(prompts=here / "prompts", gate=f"{here / 'my.py'}:gate", verifier="some.where:X")
     )
     here.rename(tmp_path / "gone")
-    episode = luggage.unpack(tmp_path).episode
+    episode = portable.unpack(tmp_path).episode
     assert (episode.prompts / "loop/gap.j2").read_text() == "Mine"
     assert (load_plugin(episode.gate, "gate"), episode.verifier) == (max, "some.where:X")

@@ -2,9 +2,9 @@ import pytest
 from typer.testing import CliRunner
 
 from gating.common.errors import UserError
-from harness.batch.checkup import architecture, disk, memory
-from harness.batch.images import GB
 from harness.cli import build_app
+from harness.doctor import architecture, disk, memory
+from harness.sandboxes.image_cache import GB
 from harness.settings import Settings
 from tests.support.batches import Batch
 from tests.support.model_server import ModelServer, fail, say

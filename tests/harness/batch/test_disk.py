@@ -7,12 +7,12 @@ from contextlib import ExitStack
 import pytest
 
 from harness.batch.dry_run import describe
-from harness.batch.images import GB, DiskFull, ImageKeeper
-from harness.batch.pulls import id_of, remove_abandoned_images
 from harness.batch.selection import Selection
 from harness.commands.clean import clean
+from harness.options.sandbox import SandboxOptions
+from harness.sandboxes.image_cache import GB, DiskFull, ImageCache
 from harness.sandboxes.images import docker_client, ensure_image
-from harness.sandboxes.options import SandboxOptions
+from harness.sandboxes.pull_record import id_of, remove_abandoned_images
 from harness.settings import Settings
 from tests.support.batches import Batch
 from tests.support.graded import row, write_rows
@@ -29,8 +29,8 @@ def registry():
         yield registry
 
 
-def keeper_for(folder, megabytes=0):
-    return ImageKeeper(folder, SandboxOptions(), megabytes * 10**6 / GB)
+def cache_for(folder, megabytes=0):
+    return ImageCache(folder, SandboxOptions(), megabytes * 10**6 / GB)
 
 
 def present(images):
@@ -40,8 +40,8 @@ def present(images):
 def pull_and_die(folder, *images):
     script = """
 import os, pathlib, sys
-from harness.batch.images import ImageKeeper, SandboxOptions
-keeper = ImageKeeper(pathlib.Path(sys.argv[1]), SandboxOptions(), 0).__enter__()
+from harness.sandboxes.image_cache import ImageCache, SandboxOptions
+keeper = ImageCache(pathlib.Path(sys.argv[1]), SandboxOptions(), 0).__enter__()
 held = [keeper.holding(image) for image in sys.argv[2:]]
 [each.__enter__() for each in held]
 os.kill(os.getpid(), 9)
@@ -52,32 +52,32 @@ os.kill(os.getpid(), 9)
 def test_a_pull_waits_until_the_budget_has_room(tmp_path, registry):
     first, second, third = images = [registry.add() for _ in range(3)]
     while_waiting = []
-    with keeper_for(tmp_path, megabytes=2.5) as keeper, ExitStack() as first_held:
-        first_held.enter_context(keeper.holding(first))
+    with cache_for(tmp_path, megabytes=2.5) as cache, ExitStack() as first_held:
+        first_held.enter_context(cache.holding(first))
 
         def let_go():
             while_waiting.append(present(images))
             first_held.close()
 
-        with keeper.holding(second), keeper.holding(third, let_go):
+        with cache.holding(second), cache.holding(third, let_go):
             assert (while_waiting, present(images)) == ([[first, second]], [second, third])
     assert present(images) == []
 
 
 def test_an_image_stays_for_its_next_instance_even_if_it_is_over_the_budget(tmp_path, registry):
     first, second = images = [registry.add(), registry.add()]
-    with keeper_for(tmp_path, megabytes=0.1) as keeper:
-        with keeper.holding(first):
+    with cache_for(tmp_path, megabytes=0.1) as cache:
+        with cache.holding(first):
             pass
         assert present(images) == [first]
-        with keeper.holding(second):
+        with cache.holding(second):
             assert present(images) == [second]
 
 
 def test_a_full_disk_is_neither_pulled_onto_nor_worked_on(tmp_path, registry, image):
-    with ImageKeeper(tmp_path, SandboxOptions(), budget=0, reserve=10**9 * GB) as keeper:
+    with ImageCache(tmp_path, SandboxOptions(), budget=0, reserve=10**9 * GB) as cache:
         for name in (registry.add(), image):
-            with pytest.raises(DiskFull, match="Make room"), keeper.holding(name):
+            with pytest.raises(DiskFull, match="Make room"), cache.holding(name):
                 pass
     assert present(registry.names) == []
 
@@ -85,9 +85,9 @@ def test_a_full_disk_is_neither_pulled_onto_nor_worked_on(tmp_path, registry, im
 def test_a_resume_takes_over_what_a_killed_run_pulled(tmp_path, registry):
     first, second = images = [registry.add(), registry.add()]
     pull_and_die(tmp_path / "run", first, second)
-    with keeper_for(tmp_path / "another run"):
+    with cache_for(tmp_path / "another run"):
         pass
-    with keeper_for(tmp_path / "run") as keeper, keeper.holding(first):
+    with cache_for(tmp_path / "run") as cache, cache.holding(first):
         assert present(images) == images
     assert present(images) == []
 
@@ -98,7 +98,7 @@ def test_clean_removes_only_what_dead_runs_pulled(tmp_path, registry, capsys):
     pull_and_die(tmp_path / "dead", dead, replaced, users)
     docker_client().api.remove_image(replaced)
     docker_client().api.tag(users, *replaced.rsplit(":", 1))
-    with keeper_for(tmp_path / "live") as keeper, keeper.holding(live):
+    with cache_for(tmp_path / "live") as cache, cache.holding(live):
         clean()
         assert present(images) == [replaced, live, users]
     assert f"Removed the image {dead}." in capsys.readouterr().out

@@ -2,7 +2,7 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from harness.batch.pulls import Image, measure
+from harness.sandboxes.pull_record import PulledImage, measure
 
 # As an engine with the containerd image store answers: moby/moby issue 53398.
 ANSWERS = {
@@ -24,6 +24,6 @@ def test_an_image_counts_for_its_size_on_disk_and_not_its_compressed_size(docker
         threading.Thread(target=engine.serve_forever, args=(0.01,), daemon=True).start()
         docker_at(f"tcp://127.0.0.1:{engine.server_port}")
         try:
-            assert measure("some:1") == Image("sha256:a", 259)
+            assert measure("some:1") == PulledImage("sha256:a", 259)
         finally:
             engine.shutdown()

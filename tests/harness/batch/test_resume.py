@@ -7,7 +7,7 @@ import pytest
 from agents.events import Waiting
 from agents.stop import Stop
 from agents.task import Result
-from evaluation.datasets import load_instances
+from evaluation.datasets.load import load_instances
 from gating.common.errors import UserError
 from harness.batch.resume import backlog_of
 from tests.support.batches import Batch, case, step, wait_until

@@ -16,9 +16,9 @@ from agents.task import Task
 from gating.common.errors import UserError
 from gating.workspace.workspace import Workspace
 from harness.environment.prepare import prepare_environment
+from harness.run_episode import run_task
 from harness.sandboxes.images import docker_client
 from harness.settings import Settings
-from harness.wiring import run_task
 from tests.support.model_server import ModelServer, bash, call, in_turn
 from tests.support.players import players, write
 from tests.support.repos import write_files

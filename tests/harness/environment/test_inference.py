@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tomli_w import dumps
 
-from harness.environment.inference import infer_recipes
-from harness.environment.needs import poetry_specifier
+from harness.environment.dependencies import poetry_specifier
+from harness.environment.infer_recipes import infer_recipes
 from harness.environment.project import Project
 from tests.support.repos import write_files
 

@@ -3,9 +3,9 @@ import subprocess
 import pytest
 
 from gating.common.errors import UserError
-from harness.environment.access import Access
-from harness.environment.options import EnvironmentOptions
+from harness.environment.index_settings import IndexSettings
 from harness.environment.recipe import Recipe, read_recipe
+from harness.options.environment import EnvironmentOptions
 
 DEFAULTS = Recipe("python:3.12", ("pip install -e .",), env={"PATH": "/opt/venv/bin:$PATH"})
 
@@ -52,26 +52,26 @@ def test_a_variable_is_expanded_and_all_else_stays_text():
 def test_options_beat_the_standard_variables_and_nothing_else_is_passed_on(monkeypatch):
     for name in ("PIP_INDEX_URL", "HTTPS_PROXY", "GITHUB_TOKEN"):
         monkeypatch.setenv(name, "http://localhost/variable")
-    variables = Access.of(EnvironmentOptions(index_url="http://localhost/option")).variables
+    variables = IndexSettings.of(EnvironmentOptions(index_url="http://localhost/option")).variables
     assert variables["PIP_INDEX_URL"] == "http://localhost/option"
     assert variables["HTTPS_PROXY"] == "http://localhost/variable"
     assert "GITHUB_TOKEN" not in variables
 
 
 def test_credentials_are_blanked_in_every_spelling():
-    access = Access.of(
+    index = IndexSettings.of(
         EnvironmentOptions(index_url="http://me:p%40ssword@localhost", proxy="http://t0kenonly@localhost")
     )
     said = b"http://me:p%40ssword@localhost p@ssword Basic bWU6cEBzc3dvcmQ= t0kenonly, for me"
-    assert access.redact(said) == b"http://****@localhost **** Basic **** ****, for me"
+    assert index.redact(said) == b"http://****@localhost **** Basic **** ****, for me"
 
 
 def test_only_the_certificates_of_a_ca_file_are_taken(tmp_path):
     certificate = b"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
     (tmp_path / "ca.pem").write_bytes(certificate.replace(b"CERTIFICATE", b"PRIVATE KEY") + certificate)
-    assert Access.of(EnvironmentOptions(ca_file=tmp_path / "ca.pem")).certificates == certificate
+    assert IndexSettings.of(EnvironmentOptions(ca_file=tmp_path / "ca.pem")).certificates == certificate
 
 
 def test_a_missing_ca_file_is_refused(tmp_path):
     with pytest.raises(UserError, match="Cannot read the CA file"):
-        Access.of(EnvironmentOptions(ca_file=tmp_path / "ca.pem"))
+        IndexSettings.of(EnvironmentOptions(ca_file=tmp_path / "ca.pem"))

@@ -10,9 +10,9 @@ import pytest
 
 from gating.workspace.sandbox import Completed, SandboxError
 from gating.workspace.workspace import Workspace
+from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.local import LocalSandbox
-from harness.sandboxes.options import SandboxOptions
 from tests.support.images import FILES, small_image
 from tests.support.repos import make_repo
 

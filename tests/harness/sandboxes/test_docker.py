@@ -10,10 +10,10 @@ import pytest
 from gating.common.errors import UserError
 from gating.workspace.sandbox import SandboxError
 from gating.workspace.workspace import Workspace
+from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.cleanup import labels_for, remove_container, remove_orphans
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.images import docker_client
-from harness.sandboxes.options import SandboxOptions
 from tests.support.images import BASE, FILES, derived_image
 from tests.support.repos import write_files
 

@@ -9,8 +9,8 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from gating.common.errors import UserError
+from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.images import docker_client, ensure_image, mirrored
-from harness.sandboxes.options import SandboxOptions
 
 
 class Engine(BaseHTTPRequestHandler):

@@ -9,7 +9,7 @@ from gating.common.errors import UserError
 from gating.memory import MAX_LESSON_LENGTH, MAX_LESSONS
 from harness.commands.memory import memory
 from harness.solve.memory import recall, remember, remembered_repositories
-from harness.solve.places import memory_file
+from harness.solve.paths import memory_file
 from tests.support.repos import git, make_repo
 
 LIB = "127.0.0.1/octo/lib"

@@ -8,7 +8,7 @@ from gating.suite.types import Evidence
 from gating.workspace.patch import Patch
 from harness.solve.issue import Issue
 from harness.solve.presentation import as_json, present
-from harness.solve.publishing import describe
+from harness.solve.pull_request import describe
 from harness.solve.solution import Solution
 
 RETIRED = {"tests/test_a.py::test_old": "It asserts the bug."}

@@ -1,0 +1,82 @@
+"""What `srma evaluate` was asked to grade, checked before anything runs."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evaluation.datasets.load import load_rows
+from evaluation.files import Record
+from evaluation.formatting import name_some
+from evaluation.grading.grades import log_folder
+from evaluation.predictions import Prediction, read_predictions
+from evaluation.run_folder import RunFolder
+from gating.common.errors import UserError
+
+
+@dataclass(frozen=True)
+class GradingRequest:
+    """`rows` are the denominator. Of their `predictions`, the `chosen` are graded now. `strays` are ids with no row."""
+
+    folder: Path
+    rows: Mapping[str, Record]
+    predictions: Sequence[Prediction]
+    chosen: Sequence[Prediction]
+    unknown_ids: Collection[str]
+
+
+def of_run(path: Path, only: Collection[str], dataset: str | None = None, split: str | None = None) -> GradingRequest:
+    """A run's predictions.jsonl, out of all the instances that the run set out to do. Raises UserError."""
+    run = RunFolder.open(path)
+    predictions = _read_some(run.predictions_file)
+    rows = rows_of(run, dataset, split)
+    return _request(path, rows, predictions, _choose(rows, only, f"The run {path}"), known=rows)
+
+
+def of_dataset(
+    dataset: str, split: str, predictions: Path | None, folder: Path, only: Collection[str]
+) -> GradingRequest:
+    """A file of predictions, or else the reference fixes, out of `only` or the whole data set. Raises UserError."""
+    if RunFolder.exists(folder):
+        raise UserError(f"{folder} is a run, whose own grades would be overwritten. Give another --output.")
+    given = _read_some(predictions) if predictions else None
+    every_row = load_rows(dataset, split)
+    rows = _choose(every_row, only, dataset)
+    return _request(folder, rows, given or [_reference_fix(row) for row in rows.values()], rows, known=every_row)
+
+
+def rows_of(run: RunFolder, dataset: str | None = None, split: str | None = None) -> dict[str, Record]:
+    """The rows of a run's own instances. `dataset` and `split` replace those on record. Raises UserError."""
+    if not (dataset := dataset or run.manifest.dataset):
+        raise UserError(f"{run.path} came from no data set, so it has no hidden tests. Give the folder of a batch.")
+    return _choose(load_rows(dataset, split or run.manifest.split or "test"), run.manifest.instances, dataset)
+
+
+def _read_some(path: Path) -> list[Prediction]:
+    if not (predictions := read_predictions(path)):
+        raise UserError(f"{path} holds no predictions. Let the run finish an instance, or give another file.")
+    return predictions
+
+
+def _choose(rows: Mapping[str, Record], only: Collection[str], source: str) -> dict[str, Record]:
+    if unknown := set(only) - rows.keys():
+        raise UserError(f"{source} has no instance {name_some(unknown)}. Check the ids and the data set.")
+    return {instance_id: rows[instance_id] for instance_id in only or rows}
+
+
+def _reference_fix(row: Record) -> Prediction:
+    if not (row.get("patch") and isinstance(row["patch"], str)):
+        raise UserError(f"{row['instance_id']} has no reference fix in its patch column. Give --predictions.")
+    return Prediction(row["instance_id"], "gold", row["patch"])
+
+
+def _request(
+    folder: Path, rows: Mapping[str, Record], given: list[Prediction], wanted: Collection[str], known: Collection[str]
+) -> GradingRequest:
+    chosen = [prediction for prediction in given if prediction.instance_id in wanted]
+    if not chosen:
+        raise UserError(f"No prediction is for {name_some(wanted)}. Check that the data set is the right one.")
+    predictions = [prediction for prediction in given if prediction.instance_id in rows]
+    for prediction in predictions:
+        log_folder(folder, prediction)  # Refuses an unusable model name now, not hours in.
+    unknown_ids = [prediction.instance_id for prediction in given if prediction.instance_id not in known]
+    return GradingRequest(folder, rows, predictions, chosen, unknown_ids)

@@ -1,0 +1,121 @@
+"""The report on one run."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from evaluation.calibration import Calibration, TooFewEvents, calibrate
+from evaluation.formatting import counted, dollars, name_some, words
+from evaluation.report.document import Section
+from evaluation.report.gate_accuracy import GateAccuracy, grade_episode, grades_folder
+from evaluation.report.spend import Spend
+from evaluation.report.statistics import Rate
+from evaluation.run_folder import RunFolder
+from evaluation.runs.history import EpisodeHistory
+from evaluation.runs.status import InstanceStatus, how_to_grade, is_graded, read_statuses, total_usage
+
+_GROUPINGS: dict[str, Callable[[InstanceStatus], str]] = {
+    "status": lambda entry: entry.status,
+    "repository": lambda entry: entry.listing.repo,
+    "difficulty": lambda entry: entry.listing.difficulty,
+    "stop": lambda entry: entry.result.stop if entry.result else entry.status,
+}
+
+
+@dataclass(frozen=True)
+class Group:
+    """Instances with something in common. `resolved` is None if the run is not graded."""
+
+    name: str
+    instances: int
+    resolved: Rate | None
+    cost: float | None
+
+
+@dataclass(frozen=True)
+class RunReport:
+    """`resolved` is out of every instance that the run set out to do. `caveats` say what that counts against it.
+
+    `verified_resolved` is out of the verified patches that have a grade.
+    """
+
+    run: str
+    model: str | None
+    instances: int
+    finished: int
+    resolved: Rate | None
+    verified_resolved: Rate | None
+    caveats: list[str]
+    by: dict[str, list[Group]]
+    spend: Spend
+    hindsight: GateAccuracy | None
+    calibration: Calibration | TooFewEvents
+
+    @classmethod
+    def of(cls, run: RunFolder) -> Self:
+        """Reads the run, one event log at a time. Raises UserError for a damaged file."""
+        entries = read_statuses(run)
+        graded, has_proposal_grades = is_graded(entries), grades_folder(run).is_dir()
+        trajectories, episodes = [], {}
+        for entry in entries:
+            if entry.final:
+                history = EpisodeHistory.of(run.events(entry.id))
+                trajectories.append([event.decision for event in history.gated])
+                episodes[entry.id] = grade_episode(run, entry, history) if has_proposal_grades else None
+        verified = [entry for entry in entries if entry.status == "verified" and entry.grade]
+        return cls(
+            run=str(run.path),
+            model=run.manifest.settings.get("model"),
+            instances=len(entries),
+            finished=len(trajectories),
+            resolved=Rate.of(entry.resolved for entry in entries) if graded else None,
+            verified_resolved=Rate.of(entry.resolved for entry in verified) if graded else None,
+            caveats=list(_caveats(run, entries)) if graded else [f"This run is not graded. {how_to_grade(run)}"],
+            by={name: _groups(entries, key, graded) for name, key in _GROUPINGS.items()},
+            spend=Spend.of(entries),
+            hindsight=GateAccuracy.of(episodes) if has_proposal_grades else None,
+            calibration=calibrate(trajectories),
+        )
+
+    def sections(self) -> list[Section]:
+        rows = [("Model", self.model or "-"), ("Finished", f"{self.finished} of {self.instances}")]
+        if self.resolved:
+            rows += [("Resolved", str(self.resolved)), ("Verified, and resolved", str(self.verified_resolved))]
+        intervals = ["Ranges are Wilson 95% intervals."] if self.resolved else []
+        return [
+            Section(f"Run {self.run}", rows, notes=[*self.caveats, *intervals]),
+            *(_table(name, groups) for name, groups in self.by.items() if any(group.name for group in groups)),
+            Section("Spend", self.spend.rows()),
+            *([self.hindsight.section()] if self.hindsight else []),
+            Section("Drift", self.calibration.rows()),
+        ]
+
+
+def _caveats(run: RunFolder, entries: Sequence[InstanceStatus]) -> Iterator[str]:
+    lacking = {
+        "unfinished": ([entry.id for entry in entries if not entry.final], "Run the batch again to resume it."),
+        "ungraded": ([entry.id for entry in entries if entry.final and not entry.grade], how_to_grade(run)),
+    }
+    for state, (names, remedy) in lacking.items():
+        if names:
+            yield f"Counted as not resolved: {counted(len(names), f'{state} instance')}. {remedy}"
+    if failed := [entry.id for entry in entries if entry.grade and entry.grade.infrastructure]:
+        yield f"Counted as not resolved, because infrastructure failed: {name_some(failed)}. {how_to_grade(run)}"
+
+
+def _groups(entries: Sequence[InstanceStatus], key: Callable[[InstanceStatus], str], graded: bool) -> list[Group]:
+    """Largest first."""
+    members = defaultdict(list)
+    for entry in entries:
+        members[key(entry)].append(entry)
+    return [
+        Group(name, len(group), Rate.of(e.resolved for e in group) if graded else None, total_usage(group).cost)
+        for name, group in sorted(members.items(), key=lambda item: (-len(item[1]), item[0]))
+    ]
+
+
+def _table(grouping: str, groups: Sequence[Group]) -> Section:
+    spelt = words if grouping in ("status", "stop") else str
+    rows = [(spelt(group.name) or "-", str(group.resolved or group.instances), dollars(group.cost)) for group in groups]
+    return Section(f"By {grouping}", rows, ("", "Resolved" if groups[0].resolved else "Instances", "Cost"))

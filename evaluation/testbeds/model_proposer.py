@@ -1,0 +1,53 @@
+"""A model in the seat of the proposer, and of the `self` gate's judge."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from agents.budget import Budget
+from agents.event_log import EventLog
+from agents.loop.agent import Agent
+from agents.loop.tools import Done, Tool
+from agents.model.messages import Message
+from agents.model.protocol import Models
+from agents.roles.judge import model_judge
+from agents.stop import Stopped
+from gating.gates import Judge
+from prompts import Prompts
+
+MAX_STEPS = 3
+
+Answer = TypeVar("Answer", bound=BaseModel)
+
+
+@dataclass
+class ModelProposer:
+    """Serves one trial. Proposing and judging draw on the same `budget`, so no arm can spend more than another."""
+
+    models: Models
+    budget: Budget
+    log: EventLog
+    prompts: Prompts
+    asked: int = 0
+    missed: int = 0
+
+    def ask(self, template: str, form: type[Answer], **values: object) -> Answer | None:
+        """The model's answer, or None if no valid one came within the limits. Raises Stopped if the provider fails."""
+        self.asked += 1
+        tools: list[Tool[Answer]] = [Tool("propose", form, Done)]
+        agent = Agent(
+            f"proposer-{self.asked}", self.models("worker"), tools, self.budget, self.log, self.prompts, MAX_STEPS
+        )
+        try:
+            return agent.run([Message("user", self.prompts.render(f"testbeds/{template}", **values))])
+        except Stopped as stopped:
+            if not stopped.reason.is_final:
+                raise
+            self.missed += 1
+            return None
+
+    def judge(self, goal: str) -> Judge:
+        """`goal` names the template that states what the memory is for."""
+        text = self.prompts.render(f"testbeds/{goal}")
+        return model_judge(text, self.models("examiner"), self.budget, self.log, self.prompts)

@@ -1,0 +1,121 @@
+"""An episode's decisions in words, the same for a terminal and a log file."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from agents.events import Anchored, AnyEvent, Closed, Gated, Planned, Proposed, Ruled, Started, Vetted
+from agents.stop import Stop
+from evaluation.formatting import counted, headline, one_line, short_test_name, words
+
+LABEL_WIDTH = 10
+MOST_NAMED = 3
+
+Tone = Literal["heading", "plain", "good", "bad", "warning", "quote", "aside"]
+
+
+@dataclass(frozen=True)
+class Line:
+    """`text` may be untrusted and of any length. Show it through `one_line`."""
+
+    label: str
+    text: str
+    tone: Tone = "plain"
+
+    def __str__(self) -> str:
+        return f"{self.label:<{LABEL_WIDTH}} {one_line(self.text)}".rstrip()
+
+
+class DecisionFormatter:
+    """Remembers just enough of the committed state to say what a proposal changes."""
+
+    def __init__(self) -> None:
+        self._risk: float | None = None
+        self._not_passing: set[str] = set()
+
+    def lines_for(self, event: AnyEvent) -> list[Line]:
+        """The lines for `event`. An agent's ordinary step has none."""
+        match event:
+            case Started():
+                return [Line("Issue", headline(event.issue), "heading")]
+            case Planned():
+                return list(_plan(event))
+            case Vetted():
+                return list(_checks(event))
+            case Proposed():
+                return list(_proposal(event))
+            case Ruled():
+                return list(_ruling(event))
+            case Anchored():
+                return list(self._anchor(event))
+            case Gated():
+                return list(self._decision(event))
+            case Closed() if event.stop is not Stop.SUBMITTED:
+                return [Line("Stopped", f"{event.agent}: {words(event.stop)}", "warning")]
+        return []
+
+    def _anchor(self, event: Anchored) -> Iterator[Line]:
+        if self._risk not in (None, event.risk):
+            yield Line("Anchored", f"the suite changed: committed risk {self._risk:.3f} -> {event.risk:.3f}")
+        self._risk = event.risk
+
+    def _decision(self, event: Gated) -> Iterator[Line]:
+        decision, evidence = event.decision, event.evidence
+        change = f"{event.proposal}: risk {decision.before:.3f} -> {decision.after:.3f}"
+        not_passing = [*evidence.broken, *evidence.failing]
+        if decision.committed:
+            self._risk, self._not_passing = decision.after, set(not_passing)
+            yield Line("Committed", change, "good")
+            yield from _tests("still fails", not_passing)
+        else:
+            tie = ", no lower" if decision.after == decision.before else ""
+            yield Line("Rejected", change + tie, "bad")
+            yield from _tests("fails", [test for test in not_passing if test not in self._not_passing] or not_passing)
+
+
+def _plan(event: Planned) -> Iterator[Line]:
+    plan = event.plans[0]
+    if event.findings:
+        yield Line("Scouted", event.findings.strip().partition("\n\n")[0])
+    yield Line("", "")
+    kind = "as rivals, each on the whole fix" if plan.kind == "rivals" else "on parts that will be merged"
+    workers = f"{len(plan.subtasks)} workers {kind}" if len(plan.subtasks) > 1 else "1 worker"
+    yield Line(f"Round {event.round}", workers, "heading")
+    for number, subtask in enumerate(plan.subtasks, 1):
+        yield Line("", f"w{number}: {subtask.goal}")
+
+
+def _checks(event: Vetted) -> Iterator[Line]:
+    vetting = event.vetting
+    if vetting.reproduces or vetting.guards:
+        reproduces, guards = len(vetting.reproduces), len(vetting.guards)
+        tests = counted(reproduces + guards, "test")
+        yield Line("Checks", f"{tests} admitted: {reproduces} reproducing the issue, {guards} guarding what works")
+    else:
+        yield Line("Checks", f"nothing admitted from {event.check.name}", "warning")
+    for problem in vetting.problems[:MOST_NAMED]:
+        yield Line("", f"left out: {headline(problem)}", "aside")
+
+
+def _proposal(event: Proposed) -> Iterator[Line]:
+    proposal = event.proposal
+    paths = proposal.patch.paths
+    changed = counted(len(paths), "file") if len(paths) > MOST_NAMED else ", ".join(paths)
+    yield Line("Proposed", f"{proposal.name}: {changed or 'no change'}")
+    if proposal.reflection and not proposal.is_merge:
+        yield Line("", f'"{proposal.reflection.strip()}"', "quote")
+
+
+def _ruling(event: Ruled) -> Iterator[Line]:
+    changes = ["added a check"] * bool(event.check)
+    changes += [f"retired {counted(len(event.retired), 'test')}"] * bool(event.retired)
+    yield Line("Examined", f"{', '.join(sorted(event.proposals))}: {' and '.join(changes) or 'the suite stands'}")
+    yield Line("", f'"{event.reason.strip()}"', "quote")
+    yield from _tests("retired", event.retired)
+
+
+def _tests(verb: str, tests: Sequence[str]) -> Iterator[Line]:
+    for test in tests[:MOST_NAMED]:
+        yield Line("", f"{verb} {short_test_name(test)}", "aside")
+    if len(tests) > MOST_NAMED:
+        yield Line("", f"and {len(tests) - MOST_NAMED} more", "aside")

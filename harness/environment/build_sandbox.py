@@ -1,0 +1,59 @@
+"""The one kind of sandbox that has a network: where install commands run, for a build or for the set-up agent."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from gating.common.errors import UserError
+from gating.workspace.sandbox import Completed
+from harness.environment.index_settings import ADD_CERTIFICATES, IndexSettings
+from harness.sandboxes.docker import DockerSandbox
+from harness.sandboxes.images import docker_client
+from harness.settings import Settings
+
+# Caches would only make the image larger, and they record the addresses that things came from.
+_UNCACHED = {"PIP_NO_CACHE_DIR": "1", "UV_NO_CACHE": "1", "PIP_NO_INPUT": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+
+_FIND_SECRETS = """
+cat >"$SRMA_DIR/secrets"
+find / -xdev -type f -cnewer "$SRMA_DIR/started" -print0 | xargs -0r grep -lsFf "$SRMA_DIR/secrets"
+"""
+
+
+class BuildSandbox:
+    """A sandbox of `image` with `tree` in it and the user's access. Credentials are blanked out of all its output."""
+
+    def __init__(self, image: str, tree: Path, settings: Settings, index: IndexSettings) -> None:
+        network = settings.environment.setup_network
+        if network not in {known["Name"] for known in docker_client().api.networks()}:
+            raise UserError(
+                f"Docker has no network called {network}. Give --setup-network one from `docker network ls`."
+            )
+        self._index = index
+        self._sandbox = DockerSandbox(
+            image, settings.sandboxes, repo=tree, network=network, env=_UNCACHED | index.variables
+        )
+        trusting = self._sandbox.run(ADD_CERTIFICATES, stdin=index.certificates).text if index.certificates else ""
+        self._prelude = "".join(f"{line}; " for line in trusting.splitlines())
+        self._sandbox.run('touch "$SRMA_DIR/started"')
+
+    def run(self, command: str, *, timeout: float = 120, stdin: bytes = b"", limit: int = 1 << 20) -> Completed:
+        # The output is cut only after it is redacted, or a cut could leave half of a password unrecognised.
+        done = self._sandbox.run(self._prelude + command, timeout=timeout, stdin=stdin, limit=max(limit, 1 << 24))
+        output = self._index.redact(done.output)
+        excess = max(0, len(output) - limit)
+        return replace(done, output=output[: limit // 2] + output[limit // 2 + excess :], omitted=done.omitted + excess)
+
+    def close(self) -> None:
+        self._sandbox.close()
+
+    def files_with_credentials(self) -> list[str]:
+        """Those that commands wrote here, such as a pip.conf."""
+        if not (secrets := self._index.secrets):
+            return []
+        return self.run(_FIND_SECRETS, stdin="\n".join(secrets).encode(), timeout=1800).text.splitlines()
+
+    def save_as(self, image: str) -> None:
+        """Keep the files as an image. The access was only ever in variables and in memory, so none of it is there."""
+        repository, _, tag = image.partition(":")
+        config = {"Entrypoint": [], "Cmd": ["bash"]}
+        docker_client().api.commit(self._sandbox.container_id, repository, tag, conf=config)

@@ -1,0 +1,61 @@
+"""What is kept about a project's environment between solves: the recipe to edit, and the last build that was proved."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+from pydantic import TypeAdapter
+
+from evaluation.files import write_atomically
+from harness.environment.builder import Build
+from harness.environment.project import Project, digest
+from harness.options.environment import EnvironmentOptions
+
+_HEADER = """\
+# How srma builds this repository's environment. Edit it, and the next solve builds yours. Delete it to start over.
+# To keep it when the dependencies change, save it in the repository as .srma.toml.
+"""
+
+
+class EnvironmentCache:
+    """A folder for all trees with one fingerprint. Hold `lock` while using it, so that two solves build only once."""
+
+    def __init__(self, project: Project, options: EnvironmentOptions) -> None:
+        folder = platformdirs.user_data_path("srma") / "environments" / project.fingerprint
+        folder.mkdir(parents=True, exist_ok=True)
+        self.lock = FileLock(folder / ".lock")
+        self.recipe_file = folder / "recipe.toml"
+        self.log_file = folder / "setup.log"
+        self._as_offered = folder / ".recipe.toml"
+        flags = digest([options.base_image, options.test_command, str(options.recipe)])
+        self._proved = folder / f".proved-{flags}.json"
+
+    @property
+    def is_edited(self) -> bool:
+        return _read(self.recipe_file) not in (b"", _read(self._as_offered))
+
+    def last_proved(self) -> Build | None:
+        """The last build that worked under the same flags. All are forgotten once the user deletes the recipe."""
+        if not self.recipe_file.exists():
+            for record in self._proved.parent.glob(".proved-*"):
+                record.unlink()
+        with suppress(ValueError):
+            return TypeAdapter(Build).validate_json(_read(self._proved))
+        return None
+
+    def keep(self, build: Build) -> None:
+        """A recipe that the user has edited is never written over."""
+        if not self.is_edited:
+            self.recipe_file.unlink(missing_ok=True)  # Or a kill between the writes would leave it looking edited.
+            for file in (self._as_offered, self.recipe_file):
+                write_atomically(file, _HEADER + build.recipe.as_toml())
+        write_atomically(self.log_file, f"{build.proof.summary}\n\n{build.proof.output}\n".encode(errors="replace"))
+        if build.proof.holds:
+            write_atomically(self._proved, json.dumps(asdict(build)))
+
+
+def _read(file: Path) -> bytes:
+    return file.read_bytes() if file.is_file() else b""

@@ -1,0 +1,145 @@
+"""Showing that tests run in a sandbox, and that what they test is the working tree."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gating.suite.outcomes import Outcome, Target, file_of
+from gating.suite.runners.command import REPORT, CommandRunner
+from gating.suite.runners.detection import detect_runner
+from gating.suite.runners.protocol import Runner
+from gating.suite.runners.python import PYTHON, PythonRunner
+from gating.workspace.paths import is_test
+from gating.workspace.sandbox import Completed, Sandbox
+from harness.environment.project import Project
+
+LONGEST_OUTPUT = 6000
+_SECONDS_PER_FILE = 0.1
+_TEST_TIMEOUT = 60
+_COMMAND_TIMEOUT = 300
+
+_SOMETHING_IS_MISSING = re.compile(r"No module named|fixture '\w+' not found|async def functions are not")
+_SOME_TEST_RAN = re.compile(
+    r"\b[1-9]\d* (passed|passing|examples|runs)|\b(pass|ran|tests run|found):? [1-9]|^ *(--- )?(ok|not ok|pass|fail)\b"
+    r"|assert(ion|ionerror)? ?fail|assertionerror",
+    re.IGNORECASE | re.MULTILINE,
+)
+_SOURCE = re.compile(r".*\.(c|cc|cpp|cs|ex|go|h|hs|java|[cm]?[jt]sx?|kt|lua|php|pl|pm|py|r|rb|rs|scala|sh|swift|tcl)")
+
+# Runs on Python 3.5. The working folder leaves the path, because a script kept elsewhere would not have it there.
+_FIND_COPIES = """
+import importlib.util, os, sys
+del sys.path[0]
+for name in sys.argv[1:]:
+    origin = os.path.realpath(getattr(importlib.util.find_spec(name), "origin", None) or ".")
+    if os.path.isfile(origin) and not origin.startswith(os.getcwd() + os.sep):
+        if "-packages" in origin or not origin.startswith(os.path.dirname(os.path.realpath(os.__file__))):
+            print("copy: " + name + " is imported from " + origin)
+"""
+
+
+@dataclass(frozen=True)
+class SmokeTest:
+    """`summary` says in a clause what was shown or what went wrong, and `output` has the details of what did.
+
+    A proof can hold and yet have `gaps`: test files that do not load, or lack a package.
+    """
+
+    holds: bool
+    summary: str
+    output: str = ""
+    gaps: int = 0
+
+
+def run_smoke_test(sandbox: Sandbox, project: Project, test_command: str | None, most_files: int) -> SmokeTest:
+    """Try the tests as the verifier will, the first few of `most_files` files. This spoils the sandbox's tree."""
+    runner = detect_runner(sandbox, set(project.files), test_command)
+    if isinstance(runner, CommandRunner):
+        return _try_command(sandbox, project, runner)
+    if not project.is_python:
+        return SmokeTest(False, "this is no Python project, and no test command is known")
+    python = runner.python if isinstance(runner, PythonRunner) else PYTHON
+    found = sandbox.run(f"{python} - {shlex.join(project.modules)}", stdin=_FIND_COPIES.encode())
+    if copy := re.search(r"^copy: (.*)", found.text, re.MULTILINE):
+        return SmokeTest(False, f"{copy[1]}, not from the working tree")
+    if files := _sample(project, runner, most_files):
+        return _try_files(sandbox, runner, files)
+    return _try_import(sandbox, project, runner)
+
+
+def _sample(project: Project, runner: Runner, size: int) -> list[str]:
+    """Files from all over the main test suite. Examples and benchmarks have tests too, which need other packages."""
+    files = [path for path in project.files if is_test(path) and runner.collects(path)]
+    homes = ("tests/", "test/", "testing/", "src/", *(f"{module}/" for module in project.modules))
+    files = [path for path in files if path.startswith(homes)] or files
+    return files[:: len(files) // size + 1] if len(files) > size else files
+
+
+def _try_files(sandbox: Sandbox, runner: Runner, files: Sequence[str]) -> SmokeTest:
+    targets = [Target(path, allowance=_SECONDS_PER_FILE) for path in files]
+    outcomes = runner.run(sandbox, targets, _TEST_TIMEOUT, seed=0)
+    passed = sum(outcome.passed for outcome in outcomes.values())
+    failures = {test: outcome for test, outcome in outcomes.items() if outcome.status == "failed"}
+    gaps = {file_of(test): outcome for test, outcome in failures.items() if _is_a_gap(outcome)}
+    output = "\n\n".join(f"{test}: {o.error} {o.message}\n{o.trace}" for test, o in (gaps or failures).items())
+    # A test that gets as far as a wrong answer has run. In a small project it may be the only one, and the issue's.
+    refuted = any(outcome.error == "AssertionError" and outcome.phase == "call" for outcome in failures.values())
+    if not passed and not refuted:
+        cause = re.search(r"\w+Error:? .*", output)
+        return SmokeTest(False, "no test passes" + (f" ({cause[0]:.150})" if cause else ""), output[:LONGEST_OUTPUT])
+    summary = f"{passed} of {passed + len(failures)} sampled tests pass"
+    lacking = f", and {len(gaps)} of {len(files)} files cannot run" if gaps else ""
+    return SmokeTest(True, summary + lacking, output[:LONGEST_OUTPUT], len(gaps))
+
+
+def _is_a_gap(outcome: Outcome) -> bool:
+    did_not_load = outcome.phase == "load" and bool(outcome.error)
+    return did_not_load or bool(_SOMETHING_IS_MISSING.search(f"{outcome.message}\n{outcome.trace}"))
+
+
+def _try_import(sandbox: Sandbox, project: Project, runner: Runner) -> SmokeTest:
+    """A project with no tests can still be given checks, if its code loads."""
+    if not project.modules:
+        return SmokeTest(False, "there are no tests, and no package to write any for")
+    test = "import unittest\nclass Import(unittest.TestCase):\n    def test_import(self):\n        import {}\n"
+    sandbox.run("cat > test_import.py", stdin=test.format(next(iter(project.modules))).encode())
+    proof = _try_files(sandbox, runner, ["test_import.py"])
+    return SmokeTest(True, "the code imports, but has no tests of its own") if proof.holds else proof
+
+
+def _try_command(sandbox: Sandbox, project: Project, runner: CommandRunner) -> SmokeTest:
+    """Nothing is known of this command, so it is run twice: it must notice when the tree's source is destroyed."""
+    file = next(filter(runner.collects, project.files), "")
+    command = runner.command.replace("{junit}", REPORT).replace("{file}", shlex.quote(file))
+    intact = sandbox.run(command, timeout=_COMMAND_TIMEOUT, limit=LONGEST_OUTPUT)
+    named = f"`{runner.command}`"
+    if intact.status and not _SOME_TEST_RAN.search(intact.text):
+        return SmokeTest(False, f"{named} {how_it_failed(intact)}", intact.text)
+    if _destroy_source(sandbox, project):
+        broken = sandbox.run(command, timeout=_COMMAND_TIMEOUT, limit=LONGEST_OUTPUT)
+        if broken.status == 0 or _without_timings(broken) == _without_timings(intact):
+            return SmokeTest(False, f"{named} does not notice changes to the working tree", broken.text)
+    return SmokeTest(True, f"{named} runs, but does not pass yet" if intact.status else f"{named} passes")
+
+
+def _destroy_source(sandbox: Sandbox, project: Project) -> bool:
+    """Whether there was any. Scripts that run the tests are spared, since breaking those would show nothing."""
+    source = [path for path in project.files if _SOURCE.fullmatch(path) and not is_test(path)]
+    source = [path for path in source if "test" not in path.rpartition("/")[2].lower()]
+    listing = "".join(f"{path}\0" for path in source).encode(errors="surrogateescape")
+    sandbox.run("""while read -rd '' path; do [[ -L $path ]] || echo ') ] }' >"$path"; done""", stdin=listing)
+    return bool(source)
+
+
+def _without_timings(done: Completed) -> tuple[int, str]:
+    return done.status, re.sub(r"\d+\.\d+|\d+ ?ms", "", done.text)
+
+
+def how_it_failed(done: Completed) -> str:
+    """A clause such as "exited with 1 (its last words)"."""
+    if done.timed_out:
+        return "ran out of time"
+    lines = [line.strip() for line in done.text.splitlines() if line.strip()]
+    telling = [line for line in lines if line.startswith(("ERROR:", "E:"))] or lines
+    return f"exited with {done.status}" + (f" ({telling[-1]:.150})" if telling else "")

@@ -1,0 +1,1 @@
+"""The settings of batches, environments and sandboxes. `harness.settings` joins them with all the others."""

@@ -1,0 +1,113 @@
+"""Which images a run pulled, on record outside its process, so that they can still be removed after a kill."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+from platformdirs import user_state_path
+
+from evaluation.files import write_atomically
+from harness.sandboxes.images import docker_client
+
+
+@dataclass(frozen=True)
+class PulledImage:
+    """`size` counts shared layers in full, so a budget errs on the safe side."""
+
+    id: str
+    size: int
+
+
+class PullRecord:
+    """The `images` that one process answers for. They are in a file, whose lock shows that the process is alive."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = FileLock(path.with_suffix(".lock"), thread_local=False)
+        self.images: dict[str, PulledImage] = {}
+
+    @classmethod
+    def for_run(cls, run: Path) -> Self:
+        """A new record, which takes over those that dead processes left for the same run folder."""
+        key = hashlib.sha256(bytes(run.resolve())).hexdigest()[:16]
+        pulls = cls(_records() / f"{key}-{uuid.uuid4().hex}.json")
+        for abandoned in cls.abandoned(f"{key}-*.json"):
+            pulls.add(abandoned.images)
+            abandoned.images = {}
+        return pulls
+
+    @classmethod
+    def abandoned(cls, pattern: str = "*.json") -> Iterator[Self]:
+        """Each record of a dead process, locked until the next is asked for."""
+        for path in sorted(_records().glob(pattern)):
+            pulls = cls(path)
+            try:
+                pulls._lock.acquire(blocking=False)
+                pulls.images = {name: PulledImage(**image) for name, image in json.loads(path.read_bytes()).items()}
+                yield pulls
+            except (Timeout, FileNotFoundError):  # Its process is alive, or has just cleared up.
+                continue
+            finally:
+                pulls.close()
+
+    def add(self, images: dict[str, PulledImage]) -> None:
+        self.images |= images
+        self._save()
+
+    def remove(self, name: str) -> bool:
+        """Never by force: an image that a container uses stays on record, and one that was replaced is not ours."""
+        with suppress(OSError):  # The SDK's errors are of this kind too.
+            if is_ours := id_of(name) == self.images[name].id:
+                docker_client().api.remove_image(name)
+            del self.images[name]
+            self._save()
+            return is_ours
+        return False
+
+    def remove_all(self) -> list[str]:
+        return [name for name in list(self.images) if self.remove(name)]
+
+    def close(self) -> None:
+        if self._lock.is_locked and not self.images:
+            self._path.unlink(missing_ok=True)
+            Path(self._lock.lock_file).unlink(missing_ok=True)
+        self._lock.release(force=True)
+
+    def _save(self) -> None:
+        self._lock.acquire()
+        write_atomically(self._path, json.dumps({name: asdict(image) for name, image in self.images.items()}))
+
+
+def remove_abandoned_images() -> list[str]:
+    """Remove the images that dead runs pulled and left, and return their names."""
+    return [name for pulls in PullRecord.abandoned() for name in pulls.remove_all()]
+
+
+def measure(image: str) -> PulledImage | None:
+    """The size comes from the engine's list: with containerd, inspecting an image can give only its compressed size."""
+    image_id = id_of(image)
+    return next(
+        (PulledImage(each["Id"], each["Size"]) for each in docker_client().api.images() if each["Id"] == image_id), None
+    )
+
+
+def id_of(image: str) -> str | None:
+    """What the engine has under that name."""
+    from docker.errors import APIError
+
+    try:
+        return str(docker_client().images.get(image).id)
+    except APIError as error:
+        if error.is_client_error():
+            return None
+        raise
+
+
+def _records() -> Path:
+    return user_state_path("srma") / "pulled"

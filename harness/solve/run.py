@@ -1,0 +1,135 @@
+"""One solve, from top to bottom: the issue, the tree, the environment, the episode, and what is done with the patch."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from agents.budget import Budget
+from agents.event_log import EventLog, Sink
+from agents.events import Finished
+from agents.model.library import preload
+from agents.task import Result, Task
+from gating.common.errors import UserError
+from gating.memory import StrategyMemory
+from harness.environment.prepare import prepare_environment
+from harness.github.client import GitHub
+from harness.github.server import Server
+from harness.run_episode import check_settings, run_task
+from harness.settings import Settings
+from harness.solve.checkout import Checkout
+from harness.solve.issue import Issue, read_issue
+from harness.solve.memory import recall, remember
+from harness.solve.resuming import open_run
+from harness.solve.solution import Request, Solution
+from harness.solve.source import Source, export_source
+
+Tell = Callable[[str], None]
+
+
+def solve_issue(
+    request: Request, settings: Settings, sinks: Sequence[Sink] = (), tell: Tell = lambda line: None
+) -> Solution:
+    """Solve one issue, or go on from what `request.output` holds of an earlier try.
+
+    `sinks` get the episode's events from its start, also on a resume, and `tell` gets lines of progress. Raises
+    UserError, but only before the episode: from then on a Solution comes back with the best patch saved, and a step
+    that fails is among its `problems`.
+    """
+    preload()
+    github = GitHub(Server.from_environment())
+    _check_request(request, github)
+    check_settings(settings)
+    issue = read_issue(request.issue, github)
+    _check_is_open(issue, request, tell)
+    with tempfile.TemporaryDirectory(prefix="srma-tree-") as scratch:
+        tree = Path(scratch).resolve()
+        tell(f"Issue: {issue.title:.100}")
+        source = export_source(request, issue, github, tree)
+        for note in source.notes:
+            tell(note)
+        strategy = recall(source.repository) if request.remember else StrategyMemory()
+        run, name = open_run(request.output, source.repository, issue, tree, settings)
+        with run.lock():
+            tell(f"Run folder: {run.path}")
+            result = run.result(name)
+            if result and result.stop.is_final:
+                tell("This run has finished already, so nothing is spent. Give a new --output for another try.")
+            else:
+                task = Task(issue.text, keep_tests=True, strategy=strategy)
+                log = run.log(name, *sinks)
+                _catch_up(sinks, log)
+                result = _run_episode(task, tree, settings, log, tell)
+                run.finish(name, result)
+    return _deliver(Solution(result, run.path, run.folder(name) / "patch.diff", source.base), request, issue, source)
+
+
+def _check_request(request: Request, github: GitHub) -> None:
+    if request.repo and request.ref:
+        raise UserError("--repo uses the checkout as it stands, so --ref cannot apply. Check that out, or drop --repo.")
+    if request.apply and not request.repo:
+        raise UserError("--apply needs a checkout to change. Add --repo PATH.")
+    if request.open_pr and not github.server.token:
+        raise UserError("--open-pr needs a token. Set GITHUB_TOKEN or GH_TOKEN.")
+
+
+def _check_is_open(issue: Issue, request: Request, tell: Tell) -> None:
+    if issue.online and issue.online.state == "closed":
+        if not (request.ref or request.repo):
+            raise UserError(
+                "The issue is closed, so it may be fixed already. To go on, name the code: --ref or --repo."
+            )
+        tell("The issue is closed. Going on with the code that you named.")
+
+
+def _catch_up(sinks: Sequence[Sink], log: EventLog) -> None:
+    """Hand `sinks` what earlier tries logged, less their endings, so that the story and the cost are whole."""
+    unstored = EventLog(sinks)
+    for event in log.earlier:
+        if not isinstance(event, Finished):
+            unstored.emit(event)
+
+
+def _run_episode(task: Task, tree: Path, settings: Settings, log: EventLog, tell: Tell) -> Result:
+    """Calls made for set-up count towards the issue's limits. Its time does not."""
+    setup = Budget(replace(settings.limits, time_limit=0))
+    environment = prepare_environment(tree, settings, log, setup)
+    tell(environment.note)
+    if not environment.can_test:
+        tell("No test can run, so any patch will be unverified. Ctrl-C stops; --image or --test-command can help.")
+    task = replace(task, test_command=environment.test_command)
+    result = run_task(task, environment.open_sandbox, settings, log, Budget(settings.limits, earlier=setup.usage))
+    if result.status == "verified" and not environment.can_test:
+        return replace(result, status="unverified")
+    return result
+
+
+def _deliver(solution: Solution, request: Request, issue: Issue, source: Source) -> Solution:
+    """Remember, apply and publish, as far as each was asked for. One that fails does not keep back the others."""
+    result, patch_file = solution.result, solution.patch_file
+    if not result.patch:
+        return solution
+    if not result.stop.is_final and (request.apply or request.open_pr):
+        return replace(solution, problems=("The episode was cut short, so nothing was applied or pushed. Resume it.",))
+    problems: list[str] = []
+    if request.remember:
+        with _noting_failure(problems):
+            remember(source.repository, result)
+    if request.apply and source.base.checkout:
+        with _noting_failure(problems):
+            Checkout(source.base.checkout).apply(patch_file)
+            solution = replace(solution, applied=True)
+    if source.publisher:
+        with _noting_failure(problems):
+            url = source.publisher.publish(issue, result, patch_file, request.allow_ci_changes)
+            solution = replace(solution, pull_request=url)
+    return replace(solution, problems=tuple(problems))
+
+
+@contextmanager
+def _noting_failure(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except (UserError, OSError) as error:
+        problems.append(str(error))

@@ -14,12 +14,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.side_by_side.contenders import SRMA, launch
+from benchmarks.support.images import FILES, small_image
+from benchmarks.support.model_server import ModelServer
+from benchmarks.support.players import ISSUE, players
+from benchmarks.support.repos import write_files
 from benchmarks.workspace import DJANGO_FILES, make_repository
 from evaluation.files import read_records
-from tests.support.images import FILES, small_image
-from tests.support.model_server import ModelServer
-from tests.support.players import ISSUE, players
-from tests.support.repos import write_files
 
 Case = tuple[str, list[str | Path]]
 """A title, and srma's arguments."""

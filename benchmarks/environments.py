@@ -20,12 +20,12 @@ from pathlib import Path
 
 from agents.budget import Budget
 from agents.event_log import EventLog
+from benchmarks.support.model_server import ModelServer, fail
 from harness.environment.cache import EnvironmentCache
 from harness.environment.prepare import prepare_environment
 from harness.environment.project import Project
 from harness.sandboxes.images import docker_client
 from harness.settings import Settings
-from tests.support.model_server import ModelServer, fail
 
 
 def unpack(release: Path, folder: Path) -> Path:

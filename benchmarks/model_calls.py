@@ -15,8 +15,8 @@ from agents.model.client import connect
 from agents.model.library import load_litellm
 from agents.model.messages import Message
 from agents.model.options import NO_LIMITS, ModelOptions
+from benchmarks.support.model_server import ModelServer, bash
 from prompts import Prompts
-from tests.support.model_server import ModelServer, bash
 
 OPENING = [Message("system", "s" * 3000), Message("user", "u" * 3000)]
 

@@ -25,13 +25,13 @@ from pathlib import Path
 import psutil
 
 from agents.events import Finished, Replied
+from benchmarks.support.images import derived_image, small_image
+from benchmarks.support.model_server import ModelServer, bash, call, fail, hang
+from benchmarks.support.players import players, write
 from evaluation.datasets.load import load_rows
 from evaluation.predictions import read_predictions
 from evaluation.run_folder import RunFolder
 from harness.sandboxes.images import docker_client
-from tests.support.images import derived_image, small_image
-from tests.support.model_server import ModelServer, bash, call, fail, hang
-from tests.support.players import players, write
 
 # The repository is in shell, because starting pytest would be most of an episode's cost.
 REPOSITORY = """RUN cd /testbed && git rm -qr calc tests && mkdir tests \

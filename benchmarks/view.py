@@ -15,8 +15,8 @@ from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
+from benchmarks.support.browser import open_browser
 from evaluation.run_folder import RunFolder
-from tests.support.browser import open_browser
 
 
 def enlarge(source: RunFolder, folder: Path, size: int) -> RunFolder:

@@ -5,9 +5,9 @@ import signal
 
 import pytest
 
+from benchmarks.support.images import small_image
 from gating.common.errors import UserError
 from harness.sandboxes.images import docker_client
-from tests.support.images import small_image
 
 
 def pytest_configure():
@@ -35,5 +35,5 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session")
 def image():
-    """The name of a small image: Debian, git, `python`, pytest, and `tests.support.images.FILES` at /testbed."""
+    """The name of a small image: Debian, git, `python`, pytest, and `benchmarks.support.images.FILES` at /testbed."""
     return small_image()

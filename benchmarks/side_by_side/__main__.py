@@ -18,8 +18,8 @@ from benchmarks.side_by_side.bill import Bill
 from benchmarks.side_by_side.contenders import SRMA, Run, launch, run_mini, run_srma, seconds_of_commands
 from benchmarks.side_by_side.model import LONE, Replay
 from benchmarks.side_by_side.scripts import Script, Step, made_up, recorded
-from tests.support.images import small_image
-from tests.support.players import RIGHT, checks, plans, works
+from benchmarks.support.images import small_image
+from benchmarks.support.players import RIGHT, checks, plans, works
 
 Figures = dict[str, float]
 

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from benchmarks.side_by_side.model import Replay
 from benchmarks.side_by_side.scripts import Script
+from benchmarks.support.model_server import ModelServer
 from evaluation.run_folder import RunFolder
-from tests.support.model_server import ModelServer
 
 SRMA = Path(sys.executable).with_name("srma")
 COMMAND_TIMEOUT = 60

@@ -6,8 +6,8 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from tests.support.model_server import Response
-from tests.support.players import heading
+from benchmarks.support.model_server import Response
+from benchmarks.support.players import heading
 
 Conversations = Mapping[str, Sequence[Response]]
 """The replies for each role, by the start of its heading."""

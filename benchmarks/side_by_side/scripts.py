@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
+from benchmarks.support.model_server import Response, call, calls
 from evaluation.datasets.load import load_instances
 from evaluation.files import read_records
 from gating.workspace.paths import is_reproduction, is_test
-from tests.support.model_server import Response, call, calls
 
 _WRITES = re.compile(r"<<|\bsed -i|\bgit apply|\s>>?\s*(?!/dev/null)[\w./]")
 _WRITES_A_SCRIPT = re.compile(r"^.*\bcat\b.*[^2]>\s*([\w./]+)")

@@ -1,7 +1,7 @@
 from agents.events import Gated
+from benchmarks.support.model_server import call
+from benchmarks.support.players import WRONG, works
 from tests.support.episodes import play
-from tests.support.model_server import call
-from tests.support.players import WRONG, works
 
 SECOND_IS_WRONG = {"Worker 2": works(WRONG)}
 

@@ -5,12 +5,12 @@ from agents.events import Anchored, Gated, Planned, Proposed, Replied, Vetted
 from agents.model.options import NO_LIMITS
 from agents.stop import Stop, Stopped
 from agents.task import Task
+from benchmarks.support.model_server import bash, call, fail, hang, say
+from benchmarks.support.players import CHECK, ISSUE, RIGHT, WRONG, checks, edit, heading, plans, works, write
 from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.local import LocalSandbox
 from tests.support.episodes import play
-from tests.support.model_server import bash, call, fail, hang, say
-from tests.support.players import CHECK, ISSUE, RIGHT, WRONG, checks, edit, heading, plans, works, write
 
 TRIPLE_CHECK = CHECK + "\n\ndef test_triple():\n    import calc.more\n\n    assert calc.more.triple(2) == 6\n"
 TRIPLE = write("calc/more.py", "def triple(a):\n    return 3 * a\n")

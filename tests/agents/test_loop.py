@@ -16,11 +16,11 @@ from agents.model.client import connect
 from agents.model.messages import Message, Usage
 from agents.model.options import NO_LIMITS, ModelOptions
 from agents.stop import Stop, Stopped
+from benchmarks.support.model_server import ModelServer, bash, call, calls, fail, in_turn, say
+from benchmarks.support.repos import make_repo
 from gating.workspace.sandbox import SandboxError
 from harness.sandboxes.local import LocalSandbox
 from prompts import Prompts
-from tests.support.model_server import ModelServer, bash, call, calls, fail, in_turn, say
-from tests.support.repos import make_repo
 
 SUBMIT = call("submit", path="a.txt")
 WRAP_UP = Prompts().render("loop/wrap_up")

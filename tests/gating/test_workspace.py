@@ -5,10 +5,10 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from benchmarks.support.repos import git, make_repo, write_files
 from gating.workspace.patch import MergeConflict, Patch, PatchError
 from gating.workspace.workspace import LARGEST_NEW_FILE, Workspace
 from harness.sandboxes.local import LocalSandbox
-from tests.support.repos import git, make_repo, write_files
 
 LINES = "".join(f"line{number} = {number}\n" for number in range(20))
 FILES = {

@@ -10,10 +10,10 @@ from pathlib import Path
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from benchmarks.support.repos import git, make_repo
 from gating.workspace.workspace import Workspace
 from harness.sandboxes.local import LocalSandbox
 from harness.sandboxes.repository import files_in
-from tests.support.repos import git, make_repo
 
 NAMES = ["a.py", "d", "d/e", "x b/f.py", "é😀", 'q"\\', "-n", "*", ":(top)", "tab\there", "new\nline"]
 NAMES += ["\udcff"] if sys.platform == "linux" else []

@@ -3,13 +3,13 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.support import images, players
+from benchmarks.support.model_server import ModelServer, call
+from benchmarks.support.repos import make_repo
 from evaluation.files import read_records
 from evaluation.predictions import read_predictions
 from gating.common.errors import UserError
 from harness.cli import build_app
-from tests.support import images, players
-from tests.support.model_server import ModelServer, call
-from tests.support.repos import make_repo
 from tests.support.suites import diff
 
 SOURCE = "calc/__init__.py"

@@ -6,10 +6,10 @@ from itertools import count
 
 import pytest
 
+from benchmarks.support.model_server import ModelServer, call, fail, say
 from gating.common.errors import UserError
 from harness.settings import Settings
 from harness.testbed import run_testbed
-from tests.support.model_server import ModelServer, call, fail, say
 
 PLUGINS = """
 from gating.verifier import Verdict, Verifier

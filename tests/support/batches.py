@@ -1,4 +1,4 @@
-"""Small batches on the repository in `tests.support.images.FILES`. Issue N names itself as `case-N`."""
+"""Small batches on the repository in `benchmarks.support.images.FILES`. Issue N names itself as `case-N`."""
 
 import json
 import re
@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agents.events import Replied
+from benchmarks.support.images import FILES
+from benchmarks.support.players import ISSUE
+from benchmarks.support.repos import make_repo
 from evaluation.predictions import read_predictions
 from evaluation.run_folder import RunFolder
 from harness.batch.run import run_batch
 from harness.batch.selection import Selection
 from harness.settings import Settings
 from tests.support.graded import row, write_rows
-from tests.support.images import FILES
-from tests.support.players import ISSUE
-from tests.support.repos import make_repo
 
 CHEAP = {"model": "scripted", "mode": "single", "sandbox": "local", "jobs": 1, "retry_time": 0, "price": "1,1"}
 

@@ -7,13 +7,13 @@ from functools import partial
 from agents.budget import Budget
 from agents.event_log import EventLog
 from agents.task import Result, Task
+from benchmarks.support.images import FILES
+from benchmarks.support.model_server import ModelServer
+from benchmarks.support.players import ISSUE, heading, players
+from benchmarks.support.repos import make_repo
 from harness.run_episode import run_task
 from harness.sandboxes.local import LocalSandbox
 from harness.settings import Settings
-from tests.support.images import FILES
-from tests.support.model_server import ModelServer
-from tests.support.players import ISSUE, heading, players
-from tests.support.repos import make_repo
 
 QUICK_PYTEST = {"pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload\n"}
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from tests.support.repos import git
+from benchmarks.support.repos import git
 
 TOKEN = "ghp_MarkerThatMustTurnUpNowhere0123456789"
 BASIC = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()

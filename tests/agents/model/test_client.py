@@ -18,8 +18,8 @@ from agents.model.messages import Message
 from agents.model.options import NO_LIMITS, ModelOptions
 from agents.model.protocol import ToolSpec
 from agents.stop import Stop, Stopped
+from benchmarks.support.model_server import ModelServer, Response, bash, calls, fail, hang, in_turn, say
 from gating.common.errors import UserError
-from tests.support.model_server import ModelServer, Response, bash, calls, fail, hang, in_turn, say
 
 OPENING = [Message("system", "rules"), Message("user", "shared"), Message("user", "own")]
 TOOLS = [ToolSpec("bash", "Run.", {"type": "object", "properties": {"command": {"type": "string"}}})]

@@ -10,12 +10,12 @@ from dataclasses import replace
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.support.browser import open_browser
 from evaluation.grading.grades import Grade, store_grade
 from evaluation.view.pages import LONGEST_CODE
 from evaluation.view.site import Site
 from harness.cli import build_app
 from harness.demo.run import run_demo
-from tests.support.browser import open_browser
 from tests.support.runs import HOSTILE, USAGE, episode, finish, new_run, proposed, record, replied
 
 LISTED = "[...document.querySelectorAll('tbody tr:not([hidden])')].map(row => row.cells[0].textContent)"

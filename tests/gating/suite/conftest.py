@@ -3,11 +3,11 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from benchmarks.support.repos import make_repo
 from gating.suite.options import SuiteOptions
 from gating.suite.verifier import SuiteVerifier
 from gating.workspace.workspace import Workspace
 from harness.sandboxes.local import LocalSandbox
-from tests.support.repos import make_repo
 from tests.support.suites import FILES
 
 

@@ -5,13 +5,13 @@ from importlib.resources import files
 
 import pytest
 
+from benchmarks.support.repos import make_repo
 from gating.suite.runners.command import CommandRunner, read_junit
 from gating.suite.runners.detection import detect_runner
 from gating.suite.runners.python import DJANGO, SYMPY
 from gating.suite.types import Check
 from gating.workspace.patch import Patch
 from harness.sandboxes.local import LocalSandbox
-from tests.support.repos import make_repo
 from tests.support.suites import CALC, FILES, FIXED, HARMFUL, ODD, ODD_ID, calc, diff, patch
 
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest"

@@ -5,15 +5,15 @@ from importlib.util import find_spec
 
 import pytest
 
+from benchmarks.support.model_server import ModelServer, bash, hang
+from benchmarks.support.players import RIGHT, players
+from benchmarks.support.repos import write_files
 from gating.common.errors import UserError
 from gating.common.plugins import load_plugin
 from harness.batch.portable_settings import PortableSettings
 from harness.settings import Settings
 from tests.support.batches import Batch, case, step, wait_until
-from tests.support.model_server import ModelServer, bash, hang
-from tests.support.players import RIGHT, players
 from tests.support.ray_cluster import ray_cluster
-from tests.support.repos import write_files
 
 play = players()
 needs_ray = pytest.mark.skipif(not find_spec("ray"), reason="the extra `ray` is not installed")

@@ -1,14 +1,14 @@
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.support.model_server import ModelServer, fail, say
+from benchmarks.support.players import players
 from gating.common.errors import UserError
 from harness.cli import build_app
 from harness.doctor import architecture, disk, memory
 from harness.sandboxes.image_cache import GB
 from harness.settings import Settings
 from tests.support.batches import Batch
-from tests.support.model_server import ModelServer, fail, say
-from tests.support.players import players
 
 
 def srma(command, *flags):

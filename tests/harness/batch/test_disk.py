@@ -6,6 +6,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from benchmarks.support.model_server import ModelServer
+from benchmarks.support.players import players
 from harness.batch.dry_run import describe
 from harness.batch.selection import Selection
 from harness.commands.clean import clean
@@ -16,8 +18,6 @@ from harness.sandboxes.pull_record import id_of, remove_abandoned_images
 from harness.settings import Settings
 from tests.support.batches import Batch
 from tests.support.graded import row, write_rows
-from tests.support.model_server import ModelServer
-from tests.support.players import players
 from tests.support.registry import Registry
 
 pytestmark = pytest.mark.docker

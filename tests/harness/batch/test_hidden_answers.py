@@ -1,9 +1,9 @@
 import json
 
+from benchmarks.support.model_server import ModelServer, bash
+from benchmarks.support.players import CHECK, RIGHT, checks, plans, players, works
 from tests.support.batches import Batch
 from tests.support.graded import row, write_rows
-from tests.support.model_server import ModelServer, bash
-from tests.support.players import CHECK, RIGHT, checks, plans, players, works
 
 MARKER = "zq7hidden"
 HIDDEN = ["patch", "test_patch", "hints_text", "base_commit", "difficulty", "repo", "version", "some_future_column"]

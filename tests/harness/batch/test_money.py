@@ -5,9 +5,9 @@ import pytest
 
 from agents.events import Waiting
 from agents.stop import Stop
+from benchmarks.support.model_server import ModelServer, bash, fail, hang
+from benchmarks.support.players import RIGHT, edit, players
 from tests.support.batches import Batch, case, step, wait_until
-from tests.support.model_server import ModelServer, bash, fail, hang
-from tests.support.players import RIGHT, edit, players
 
 play = players()
 

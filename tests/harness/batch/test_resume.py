@@ -7,12 +7,12 @@ import pytest
 from agents.events import Waiting
 from agents.stop import Stop
 from agents.task import Result
+from benchmarks.support.model_server import ModelServer, call, fail, hang
+from benchmarks.support.players import RIGHT, edit, heading, players
 from evaluation.datasets.load import load_instances
 from gating.common.errors import UserError
 from harness.batch.resume import backlog_of
 from tests.support.batches import Batch, case, step, wait_until
-from tests.support.model_server import ModelServer, call, fail, hang
-from tests.support.players import RIGHT, edit, heading, players
 
 play = players()
 

@@ -13,15 +13,15 @@ from tomli_w import dumps
 from agents.budget import Budget
 from agents.event_log import EventLog
 from agents.task import Task
+from benchmarks.support.model_server import ModelServer, bash, call, in_turn
+from benchmarks.support.players import players, write
+from benchmarks.support.repos import write_files
 from gating.common.errors import UserError
 from gating.workspace.workspace import Workspace
 from harness.environment.prepare import prepare_environment
 from harness.run_episode import run_task
 from harness.sandboxes.images import docker_client
 from harness.settings import Settings
-from tests.support.model_server import ModelServer, bash, call, in_turn
-from tests.support.players import players, write
-from tests.support.repos import write_files
 
 PASSWORD = "marker-password"
 CERTIFICATE = "-----BEGIN CERTIFICATE-----\nmarkercertificate\n-----END CERTIFICATE-----\n"

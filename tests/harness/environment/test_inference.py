@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tomli_w import dumps
 
+from benchmarks.support.repos import write_files
 from harness.environment.dependencies import poetry_specifier
 from harness.environment.infer_recipes import infer_recipes
 from harness.environment.project import Project
-from tests.support.repos import write_files
 
 PROJECT = '[project]\nname = "calc"\n'
 CODE = {"src/calc/__init__.py": "", "tests/test_calc.py": ""}

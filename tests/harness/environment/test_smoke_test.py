@@ -4,6 +4,7 @@ import pytest
 
 from agents.budget import Budget
 from agents.event_log import EventLog
+from benchmarks.support.repos import write_files
 from gating.common.errors import UserError
 from harness.environment.prefixed_sandbox import PrefixedSandbox
 from harness.environment.prepare import prepare_environment
@@ -11,7 +12,6 @@ from harness.environment.project import Project
 from harness.environment.smoke_test import run_smoke_test
 from harness.sandboxes.local import LocalSandbox
 from harness.settings import Settings
-from tests.support.repos import write_files
 
 CODE = {"src/calc/__init__.py": "ONE = 1\n"}
 TESTS = {"tests/test_calc.py": "from calc import ONE\n\n\ndef test_one():\n    assert ONE == 1\n"}

@@ -8,13 +8,13 @@ from uuid import uuid4
 import psutil
 import pytest
 
+from benchmarks.support.images import FILES, small_image
+from benchmarks.support.repos import make_repo
 from gating.workspace.sandbox import Completed, SandboxError
 from gating.workspace.workspace import Workspace
 from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.local import LocalSandbox
-from tests.support.images import FILES, small_image
-from tests.support.repos import make_repo
 
 
 @pytest.fixture(scope="module", params=["local", pytest.param("docker", marks=pytest.mark.docker)])

@@ -7,6 +7,8 @@ from uuid import uuid4
 
 import pytest
 
+from benchmarks.support.images import BASE, FILES, derived_image
+from benchmarks.support.repos import write_files
 from gating.common.errors import UserError
 from gating.workspace.sandbox import SandboxError
 from gating.workspace.workspace import Workspace
@@ -14,8 +16,6 @@ from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.cleanup import labels_for, remove_container, remove_orphans
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.images import docker_client
-from tests.support.images import BASE, FILES, derived_image
-from tests.support.repos import write_files
 
 OPTIONS = SandboxOptions(memory=1, pids=200)
 

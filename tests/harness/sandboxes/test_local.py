@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.support.repos import git, make_repo
 from gating.workspace.sandbox import SandboxError
 from harness.sandboxes.local import LocalSandbox
-from tests.support.repos import git, make_repo
 
 
 def test_commits_in_the_copy_of_a_worktree_leave_the_original_alone(tmp_path):

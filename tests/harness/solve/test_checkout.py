@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
+from benchmarks.support.repos import git, make_repo, write_files
 from gating.common.errors import UserError
 from harness.solve.checkout import Checkout
-from tests.support.repos import git, make_repo, write_files
 
 
 def contents(folder):

@@ -2,9 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from benchmarks.support.repos import git, make_repo, write_files
 from gating.common.errors import UserError
 from harness.solve.clone import Clone
-from tests.support.repos import git, make_repo, write_files
 
 
 def commit(repo, files):

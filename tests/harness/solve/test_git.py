@@ -3,8 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.model_server import ModelServer
-from tests.support.players import players
+from benchmarks.support.model_server import ModelServer
+from benchmarks.support.players import players
 
 
 def test_a_git_that_would_ignore_the_safe_settings_is_refused_before_it_touches_the_repository(tmp_path):

@@ -2,12 +2,12 @@ import time
 
 import pytest
 
+from benchmarks.support.repos import make_repo, write_files
 from gating.common.errors import UserError
 from harness.github.client import GitHub
 from harness.github.server import Server
 from harness.solve.issue import MAX_CHARACTERS, read_issue
 from tests.support.github_server import TOKEN
-from tests.support.repos import make_repo, write_files
 
 ISSUE = "/api/v3/repos/octo/lib/issues/7"
 TEXT = "# Le café est froid\n\n`brew()` renvoie une température erronée quand l'eau a déjà été chauffée. {{ x }}"

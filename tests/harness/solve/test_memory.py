@@ -5,12 +5,12 @@ from typer.testing import CliRunner
 
 from agents.stop import Stop
 from agents.task import Result
+from benchmarks.support.repos import git, make_repo
 from gating.common.errors import UserError
 from gating.memory import MAX_LESSON_LENGTH, MAX_LESSONS
 from harness.commands.memory import memory
 from harness.solve.memory import recall, remember, remembered_repositories
 from harness.solve.paths import memory_file
-from tests.support.repos import git, make_repo
 
 LIB = "127.0.0.1/octo/lib"
 

@@ -5,12 +5,12 @@ from markdown_it import MarkdownIt
 
 from agents.stop import Stop
 from agents.task import Result
+from benchmarks.support.repos import git, make_repo, write_files
 from gating.common.errors import UserError
 from gating.suite.types import Evidence
 from harness.solve.issue import read_issue
 from harness.solve.solution import Request
 from harness.solve.source import export_source
-from tests.support.repos import git, make_repo, write_files
 
 BRANCH = "srma/issue-7"
 VERIFIED = Result("verified", Stop.ZERO_RISK, account="It was off by one.", evidence=Evidence(0, fixed=("test_a",)))

@@ -13,6 +13,10 @@ from typer.testing import CliRunner
 
 from agents.events import Finished, Replied
 from agents.stop import Stop
+from benchmarks.support.images import FILES
+from benchmarks.support.model_server import ModelServer, bash, call, fail, hang
+from benchmarks.support.players import ISSUE, RIGHT, edit, players, works
+from benchmarks.support.repos import git, make_repo, write_files
 from gating.common.errors import UserError
 from harness.cli import build_app
 from harness.settings import Settings
@@ -21,10 +25,6 @@ from harness.solve.presentation import present
 from harness.solve.run import solve_issue
 from harness.solve.solution import Request
 from tests.support.github_server import BASIC, TOKEN
-from tests.support.images import FILES
-from tests.support.model_server import ModelServer, bash, call, fail, hang
-from tests.support.players import ISSUE, RIGHT, edit, players, works
-from tests.support.repos import git, make_repo, write_files
 
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest"
 

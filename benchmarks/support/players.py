@@ -1,4 +1,4 @@
-"""Scripted models for every role, on the repository in `tests.support.images.FILES`, whose `add` subtracts.
+"""Scripted models for every role, on the repository in `benchmarks.support.images.FILES`, whose `add` subtracts.
 
 with ModelServer(players()) as server: ...                       # one round, both workers right, verified
 with ModelServer(players({"Worker 1, round 1": works(WRONG)})): ...
@@ -7,7 +7,7 @@ with ModelServer(players({"Worker 1, round 1": works(WRONG)})): ...
 import re
 import shlex
 
-from tests.support.model_server import bash, call
+from benchmarks.support.model_server import bash, call
 
 ISSUE = "add(2, 3) returns -1. It should return the sum, 5."
 

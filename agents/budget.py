@@ -1,5 +1,6 @@
 """Limits that many agents share, and the means to stop them or hold them back all at once."""
 
+import math
 import threading
 import time
 from typing import Protocol
@@ -53,6 +54,10 @@ class Budget:
     @property
     def elapsed(self) -> float:
         return time.monotonic() - self._began
+
+    @property
+    def seconds_left(self) -> float:
+        return self._limits.time_limit - self.elapsed if self._limits.time_limit else math.inf
 
     @property
     def is_nearly_spent(self) -> bool:
@@ -128,7 +133,11 @@ class Budget:
         for kind in kinds:
             used, limit = meters[kind]
             if limit and used >= limit:
-                reached = f"{kind.replace('_', ' ')} of {limit:,.10g} was reached"
-                if self._stop:
-                    raise Stopped(self._stop, f"The run's {reached}. Raise it and run the same command to go on.")
-                raise Stopped(kind, f"The {reached}. --{kind.replace('_', '-')} raises it.")
+                raise self.limit_reached(kind)
+
+    def limit_reached(self, kind: Stop) -> Stopped:
+        """The stop to raise for this limit, with its remedy."""
+        reached = f"{kind.replace('_', ' ')} of {self._meters()[kind][1]:,.10g} was reached"
+        if self._stop:
+            return Stopped(self._stop, f"The run's {reached}. Raise it and run the same command to go on.")
+        return Stopped(kind, f"The {reached}. --{kind.replace('_', '-')} raises it.")

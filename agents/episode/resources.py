@@ -18,6 +18,8 @@ Value = TypeVar("Value")
 
 POLL_SECONDS = 0.2
 GRACE_SECONDS = 2.0
+SECONDS_PAST_TIME_LIMIT = 5.0
+"""Agents stop by themselves at the time limit. Test runs get this much longer, and then their sandboxes are closed."""
 MAX_THREADS = 256
 
 
@@ -48,8 +50,8 @@ class EpisodeResources:
     def run(self, episode: Callable[[], Stop]) -> Stopped:
         """Run `episode`, clean up after it, and say why it ended. Call this once.
 
-        The caller's thread only watches. That way Ctrl-C or a cancelled budget ends the episode within seconds, even
-        in the middle of a long command, and the workers still get a moment to hand in their diffs.
+        The caller's thread only watches. That way Ctrl-C, a cancelled budget or the time limit ends the episode within
+        seconds, even in the middle of a long command, and the workers still get a moment to hand in their diffs.
         """
         running = self.start(episode)
         try:
@@ -73,6 +75,8 @@ class EpisodeResources:
         """Wait until the episode is over, or has been stopped from outside."""
         try:
             while not wait([running], POLL_SECONDS).done:
+                if self._budget.seconds_left < -SECONDS_PAST_TIME_LIMIT:
+                    self._budget.cancel(self._budget.limit_reached(Stop.TIME_LIMIT))
                 if cause := self._budget.cancellation():
                     return cause
         except KeyboardInterrupt:

@@ -7,6 +7,7 @@ from typing import Any, Generic, Never, TypeVar
 
 from pydantic import BaseModel, Field, field_validator
 
+from agents.budget import Budget
 from agents.model.protocol import ToolSpec
 from gating.workspace.sandbox import Completed, Sandbox
 from prompts import Prompts
@@ -60,12 +61,17 @@ class Bash(BaseModel):
         return command
 
 
-def bash(sandbox: Sandbox, timeout: float, prompts: Prompts) -> Tool[Never]:
-    """The shell. Using it raises SandboxError if the sandbox is down."""
+def bash(sandbox: Sandbox, timeout: float, prompts: Prompts, budget: Budget | None = None) -> Tool[Never]:
+    """The shell. Using it raises SandboxError if the sandbox is down.
+
+    A command is killed after `timeout` seconds, or at the time limit of `budget`. The agent's edits can then still be
+    collected before the time limit closes the sandbox.
+    """
 
     def run(arguments: Bash) -> str:
-        completed = sandbox.run(arguments.command, timeout=timeout, limit=OUTPUT_LIMIT)
-        return prompts.render("loop/output", completed=completed, shown=_Shown.of(completed), timeout=timeout)
+        seconds = min(timeout, max(1, budget.seconds_left)) if budget else timeout
+        completed = sandbox.run(arguments.command, timeout=seconds, limit=OUTPUT_LIMIT)
+        return prompts.render("loop/output", completed=completed, shown=_Shown.of(completed), timeout=seconds)
 
     return Tool("bash", Bash, run)
 

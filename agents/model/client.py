@@ -120,7 +120,11 @@ def connect(options: ModelOptions, prompts: Prompts | None = None) -> Models:
         model = LiteLLMModel(name, options)
         return TextActions(model, prompts or Prompts()) if options.actions == "text" else model
 
-    return lambda role: named(_name_for(role, options))
+    def model_for(role: Role, number: int = 1) -> Model:
+        names = _names_for(role, options)
+        return named(names[(number - 1) % len(names)])
+
+    return model_for
 
 
 def preflight(options: ModelOptions, roles: Sequence[Role] = get_args(Role)) -> None:
@@ -128,7 +132,7 @@ def preflight(options: ModelOptions, roles: Sequence[Role] = get_args(Role)) -> 
 
     With `api_base`, any name will do and no key is needed, so this does not wait for litellm to load.
     """
-    names = dict.fromkeys(_name_for(role, options) for role in roles)
+    names = dict.fromkeys(name for role in roles for name in _names_for(role, options))
     if options.price:
         Price.parse(options.price)
     if options.api_base:
@@ -138,11 +142,11 @@ def preflight(options: ModelOptions, roles: Sequence[Role] = get_args(Role)) -> 
         _check_provider(name, options)
 
 
-def _name_for(role: Role, options: ModelOptions) -> str:
+def _names_for(role: Role, options: ModelOptions) -> list[str]:
     name: str = (getattr(options, f"{role}_model") or options.model or "").strip()
     if not name:
         raise UserError("No model is set. Pass --model PROVIDER/NAME, such as anthropic/claude-sonnet-5-5.")
-    return name
+    return [part.strip() for part in name.split(",")]
 
 
 def _check_address(api_base: str) -> None:

@@ -33,4 +33,8 @@ class Model(Protocol):
 
 Role = Literal["orchestrator", "worker", "check", "examiner"]
 
-Models = Callable[[Role], Model]
+
+class Models(Protocol):
+    def __call__(self, role: Role, number: int = 1) -> Model:
+        """The model for a role. Workers are numbered from 1, and each may have a different model."""
+        ...

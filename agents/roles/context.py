@@ -39,9 +39,11 @@ class RoleContext:
         brief: str,
         tools: Sequence[Tool[Answer]],
         max_steps: int = 0,
+        number: int = 1,
     ) -> Answer | Stopped:
         """Run one conversation with a shell in `workspace`, until one of `tools` ends it.
 
+        `number` is a worker's, and chooses its model.
         A conversation that reaches a limit or gets stuck returns its Stopped, since what it left behind may still be
         of use. A stop from outside, such as Ctrl-C or a provider that is down, is raised.
         """
@@ -50,8 +52,9 @@ class RoleContext:
             Message("user", self.prompts.render("context", issue=self.task.issue, findings=self.findings)),
             Message("user", brief),
         ]
-        shell = bash(workspace.sandbox, self.options.command_timeout, self.prompts)
-        agent = Agent(name, self.models(role), [shell, *tools], self.budget, self.log, self.prompts, max_steps)
+        shell = bash(workspace.sandbox, self.options.command_timeout, self.prompts, self.budget)
+        model = self.models(role, number)
+        agent = Agent(name, model, [shell, *tools], self.budget, self.log, self.prompts, max_steps)
         try:
             return agent.run(opening)
         except Stopped as stopped:

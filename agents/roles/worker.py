@@ -101,7 +101,7 @@ def work(context: RoleContext, workspace: Workspace, assignment: Assignment) -> 
         rejected=assignment.rejected,
         keep_tests=context.task.keep_tests,
     )
-    return _propose(context, workspace, assignment.name, assignment.round, brief, MAX_STEPS)
+    return _propose(context, workspace, assignment.name, assignment.round, brief, MAX_STEPS, assignment.number)
 
 
 def work_alone(context: RoleContext, workspace: Workspace) -> WorkerResult:
@@ -111,11 +111,11 @@ def work_alone(context: RoleContext, workspace: Workspace) -> WorkerResult:
 
 
 def _propose(
-    context: RoleContext, workspace: Workspace, name: str, round: int, brief: str, max_steps: int
+    context: RoleContext, workspace: Workspace, name: str, round: int, brief: str, max_steps: int, number: int = 1
 ) -> WorkerResult:
     """Takes the diff however the conversation ends, so that no limit or outage loses the edits."""
     try:
-        ending = context.run_agent(name, "worker", workspace, brief, [SUBMIT], max_steps)
+        ending = context.run_agent(name, "worker", workspace, brief, [SUBMIT], max_steps, number)
     except Stopped as stopped:
         ending = stopped
     patch = workspace.diff("all" if context.task.keep_tests else "source")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from agents.budget import Budget
 from agents.event_log import Sink
+from agents.model.protocol import Role
 from agents.task import Task
 from evaluation.run_folder import Manifest, ManifestEntry, RunFolder
 from harness.demo.recording import Recording
@@ -21,9 +22,13 @@ def run_demo(output: Path, *sinks: Sink) -> Solution:
     recording, settings = Recording.bundled(), Settings.of(model="recorded-replies", sandbox="local")
     run = RunFolder.create(output, Manifest("demo", settings.record(), {INSTANCE: ManifestEntry("clock", "")}))
     recording.unpack(repository := run.path / "repository")
+
+    def models(role: Role, number: int = 1) -> Recording:
+        return recording
+
     with run.lock():
         task, budget = Task(recording.issue, keep_tests=True), Budget(settings.limits)
         log = run.log(INSTANCE, *sinks)
-        result = run_task(task, partial(LocalSandbox, repository), settings, log, budget, lambda role: recording)
+        result = run_task(task, partial(LocalSandbox, repository), settings, log, budget, models)
         run.finish(INSTANCE, result)
     return Solution(result, run.path, run.folder(INSTANCE) / "patch.diff")

@@ -22,7 +22,7 @@ from agents.task import Result
 from evaluation.datasets.load import load_instances, load_rows
 from evaluation.run_folder import Manifest, RunFolder
 from gating.workspace.patch import Patch
-from harness.batch.resume import listings
+from harness.batch.backlog import manifest_entries
 from harness.settings import Settings
 
 SETTINGS = {"model": "unused", "api_base": "http://127.0.0.1:9/v1", "sandbox": "local", "run_token_limit": 1}
@@ -35,7 +35,9 @@ def interrupted_run(rows: list[dict], size: int, folder: Path) -> list[str]:
     copies = {f"row-{number}": row for number, row in zip(range(size), itertools.cycle(rows))}
     lines = (json.dumps(row | {"instance_id": name, "image": str(folder)}) + "\n" for name, row in copies.items())
     dataset.write_text("".join(lines))
-    manifest = Manifest("batch", Settings.of(**SETTINGS).record(), listings(load_instances(dataset)), str(dataset))
+    manifest = Manifest(
+        "batch", Settings.of(**SETTINGS).record(), manifest_entries(load_instances(dataset)), str(dataset)
+    )
     run = RunFolder.create(folder / str(size), manifest)
     for number, (name, row) in enumerate(copies.items()):
         if number % 50:

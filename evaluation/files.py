@@ -3,12 +3,13 @@
 import json
 import os
 import re
-import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from gating.common.errors import UserError
 
@@ -32,38 +33,12 @@ def write_atomically(path: Path, data: str | bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-class GrowingFile:
-    """A file that gains one whole piece at a time, at a cost that does not grow with it. Not thread-safe.
-
-    A plain append can be cut short by a kill, and rewriting the file for each piece is quadratic. So the piece goes on
-    a spare copy, which then trades places with the file. Without hard links there is no spare, and each piece copies.
-    """
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._spare = path.with_name(f".{path.name}.spare")
-        self._held = path.with_name(f".{path.name}.held")
-        self._spare_is_sound = False
-
-    def append(self, piece: bytes) -> None:
-        if not self._spare_is_sound:
-            self.drop_spare()
-        self._spare_is_sound = False
-        with self._path.open("rb") as current, self._spare.open("ab") as spare:
-            current.seek(spare.tell())
-            shutil.copyfileobj(current, spare)
-            spare.write(piece)
-        with suppress(OSError):
-            self._held.hardlink_to(self._path)
-        self._spare.replace(self._path)
-        with suppress(OSError):
-            self._held.replace(self._spare)
-            self._spare_is_sound = True
-
-    def drop_spare(self) -> None:
-        """Call this when done, and whenever the file is changed in another way."""
-        self._spare.unlink(missing_ok=True)
-        self._held.unlink(missing_ok=True)
+def exclusive_lock(lock_file: Path, output: Path) -> AbstractContextManager[object]:
+    """Take the lock on `output` for a `with` block, or raise UserError at once. The lock ends with its process."""
+    try:
+        return FileLock(lock_file).acquire(blocking=False)
+    except Timeout as error:
+        raise UserError(f"Another srma is writing to {output}. Wait for it, or give another --output.") from error
 
 
 def read_records(path: Path) -> list[Record]:

@@ -3,25 +3,26 @@
 import json
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from agents.event_log import EventLog, Sink
 from agents.events import EVENT, AnyEvent
+from agents.stop import Stop
 from agents.task import Result
 from evaluation.datasets.load import check_id
-from evaluation.files import GrowingFile, write_atomically
+from evaluation.files import exclusive_lock, write_atomically
 from evaluation.predictions import Prediction, write_predictions
 from gating.common.errors import UserError
 
 FORMAT = 1
+_LIMITS = (Stop.COST_LIMIT, Stop.STEP_LIMIT, Stop.TOKEN_LIMIT, Stop.TIME_LIMIT)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,6 @@ class RunFolder:
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self.path, self.manifest = path, manifest
         self.predictions_file = path / "predictions.jsonl"
-        self._predictions = GrowingFile(self.predictions_file)
         self._finishing = threading.Lock()
 
     @classmethod
@@ -68,7 +68,7 @@ class RunFolder:
         try:
             path.mkdir(parents=True, exist_ok=True)
             _check_empty(path)
-            with _locked(path):
+            with run.lock():
                 _check_empty(path)  # Another srma may have been quicker.
                 run.amend(manifest)
                 run.predictions_file.touch()
@@ -93,14 +93,9 @@ class RunFolder:
     def exists(path: Path) -> bool:
         return (path / "run.json").is_file()
 
-    @contextmanager
-    def lock(self) -> Iterator[None]:
-        """Be the only writer, or raise UserError at once. The lock dies with its process."""
-        with _locked(self.path):
-            try:
-                yield
-            finally:
-                self._predictions.drop_spare()
+    def lock(self) -> AbstractContextManager[object]:
+        """Be the only writer, or raise UserError at once."""
+        return exclusive_lock(self.path / ".lock", self.path)
 
     def amend(self, manifest: Manifest) -> None:
         write_atomically(self.path / "run.json", _dump(manifest))
@@ -135,16 +130,22 @@ class RunFolder:
         with _reading(path, "Delete its folder to run that instance again"), path.open("rb") as lines:
             return [EVENT.validate_python(json.loads(line)) for line in lines if line.endswith(b"\n") and line.strip()]
 
-    def finish(self, instance_id: str, result: Result) -> None:
-        """Store how an attempt ended. Only a result with a final stop becomes a prediction."""
+    def finish(self, instance_id: str, result: Result) -> Result:
+        """Store how an attempt ended, and return what was stored. Only a final result becomes a prediction.
+
+        If the attempt was cut off before it got further than the saved one, the saved patch stays.
+        """
         with self._finishing:
-            earlier = self.final_result(instance_id)
+            saved = self.result(instance_id)
+            result = _keep_saved_patch(saved, result) if saved and saved.patch else result
             write_atomically(self.folder(instance_id) / "patch.diff", result.patch.text)
             write_atomically(self.folder(instance_id) / "result.json", _dump(result))
-            if earlier:
+            if saved and saved.stop.is_final:
                 self.rebuild_predictions()
             elif result.stop.is_final:
-                self._predictions.append(self.prediction(instance_id, result).line)
+                line = self.prediction(instance_id, result).line
+                write_atomically(self.predictions_file, self.predictions_file.read_bytes() + line)
+            return result
 
     def result(self, instance_id: str) -> Result | None:
         """How the last attempt ended, final or not. None if none has ended."""
@@ -171,7 +172,6 @@ class RunFolder:
 
     def rebuild_predictions(self) -> None:
         """Write predictions.jsonl anew from the results, which a kill can leave one step ahead of it."""
-        self._predictions.drop_spare()
         write_predictions(self.predictions_file, self.predictions())
 
 
@@ -187,14 +187,17 @@ def _check_empty(path: Path) -> None:
         raise UserError(f"{path} is not empty. Give a new folder as --output.")
 
 
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    try:
-        held = FileLock(path / ".lock").acquire(blocking=False)
-    except Timeout as error:
-        raise UserError(f"Another srma is writing to {path}. Wait for it, or give another --output.") from error
-    with held:
-        yield
+def _keep_saved_patch(saved: Result, new: Result) -> Result:
+    """A resume replays the episode from its start. Cut off early, it has no patch, or only a part of the saved one."""
+
+    def progress(result: Result) -> tuple[bool, bool, int]:
+        return bool(result.patch), result.status == "verified", result.usage.calls
+
+    was_cut_off = not new.stop.is_final or new.stop in _LIMITS
+    if not was_cut_off or progress(new) > progress(saved):
+        return new
+    usage = max(new.usage, saved.usage, key=lambda usage: usage.calls)
+    return replace(saved, stop=new.stop, detail=new.detail, usage=usage)
 
 
 @contextmanager

@@ -1,13 +1,13 @@
 """The evaluator, wired to this machine: labelled containers, and images within the disk budget."""
 
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from evaluation.files import Record
 from evaluation.grading.evaluator import OFFICIAL_TIMEOUT, Evaluator
-from harness.options.batch import MOST_DEFAULT_JOBS
+from evaluation.predictions import Prediction
+from harness.display.progress import progress_display
 from harness.sandboxes.cleanup import labels_for, remove_orphans
 from harness.sandboxes.image_cache import ImageCache
 from harness.settings import Settings
@@ -18,9 +18,15 @@ def open_evaluator(
     rows: Mapping[str, Record], folder: Path, settings: Settings, timeout: int = OFFICIAL_TIMEOUT
 ) -> Iterator[Evaluator]:
     """An evaluator that pulls images as it needs them, and removes those that it pulled. Raises UserError."""
-    jobs = settings.batch.jobs or min(os.cpu_count() or 1, MOST_DEFAULT_JOBS)
     images = ImageCache(folder, settings.sandboxes, settings.batch.disk_budget)
-    evaluator = Evaluator(rows, folder, jobs, labels=labels_for, holding=images.holding, timeout=timeout)
+    evaluator = Evaluator(
+        rows, folder, settings.batch.jobs_or_cores, labels=labels_for, holding=images.holding, timeout=timeout
+    )
     remove_orphans()
     with images, evaluator:
         yield evaluator
+
+
+def grade_with_progress(evaluator: Evaluator, predictions: Sequence[Prediction]) -> None:
+    with progress_display("Grading", len(predictions)) as progress:
+        evaluator.grade_all(predictions, lambda prediction, grade: progress.advance(grade.outcome))

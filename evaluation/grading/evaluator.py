@@ -14,8 +14,9 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
+from evaluation.digest import digest
 from evaluation.files import Record, write_atomically
-from evaluation.grading.grades import RUN_ID, Grade, digest, log_folder, store_grade, stored_grade
+from evaluation.grading.grades import RUN_ID, Grade, log_folder, store_grade, stored_grade
 from evaluation.grading.outcomes import grade_from_report, grade_without_report
 from evaluation.grading.process import EvaluatorFault, OfficialProcess
 from evaluation.grading.rows import check_rows, for_swebench

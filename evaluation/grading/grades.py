@@ -1,12 +1,12 @@
 """Grades, and where they are kept. Reading them needs neither Docker nor swebench."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
+from evaluation.digest import digest
 from evaluation.files import write_atomically
 from evaluation.predictions import Prediction
 from gating.common.errors import UserError
@@ -64,7 +64,3 @@ def log_folder(folder: Path, prediction: Prediction) -> Path:
     if model in ("", ".", "..") or not model.isprintable() or len(model.encode()) > _LONGEST_FILE_NAME:
         raise UserError(f"The model_name_or_path {model!r:.80} cannot name a folder of logs. Give a short, plain name.")
     return folder / "logs" / "run_evaluation" / RUN_ID / model / prediction.instance_id
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from evaluation.digest import digest
 from evaluation.formatting import counted, name_some
-from evaluation.grading.grades import Grade, digest, stored_grade
+from evaluation.grading.grades import Grade, stored_grade
 from evaluation.predictions import Prediction
 from evaluation.report.document import Section
 from evaluation.report.statistics import Rate

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from evaluation.grading.grades import digest
+from evaluation.digest import digest
 from evaluation.predictions import Prediction, write_predictions
 from evaluation.subprocess_env import subprocess_env
 from gating.common.errors import UserError

@@ -26,8 +26,8 @@ from agents.model.library import preload
 from agents.stop import Stop
 from gating.common.errors import UserError
 from harness.batch.dispatcher import Dispatcher
-from harness.batch.portable_settings import PortableSettings
 from harness.batch.runner import BatchRunner, check_machine, jobs_for
+from harness.portable_settings import PortableSettings
 from harness.settings import Settings
 
 STARTS = 3

@@ -10,8 +10,9 @@ from agents.model.options import NO_LIMITS
 from agents.stop import Stop, Stopped
 from agents.task import Result
 from evaluation.datasets.load import Instance
+from evaluation.predictions import Prediction
 from evaluation.run_folder import RunFolder
-from harness.batch.resume import Backlog
+from harness.batch.backlog import Backlog
 from harness.batch.summary import projection
 from harness.display.progress import Progress
 from harness.options.batch import BatchOptions
@@ -109,25 +110,25 @@ class Dispatcher:
         with self._lock:
             self._waiting.appendleft(self._out.pop(instance_id)[1])
 
-    def finish(self, instance_id: str, result: Result) -> bool:
-        """Take an attempt's result, and say whether it is now the instance's prediction."""
+    def finish(self, instance_id: str, result: Result) -> Prediction | None:
+        """Store an attempt's result. Returns the instance's prediction if the result is final."""
         if instance_id not in self.unwritten:
             try:
-                self._run.finish(instance_id, result)
+                result = self._run.finish(instance_id, result)
             except OSError as error:
                 self._cannot_write(instance_id, error)
         with self._lock:
             _, instance = self._out.pop(instance_id)
             if result.stop.is_final and instance_id not in self.unwritten:
                 self._succeed(result)
-                return True
+                return self._run.prediction(instance_id, result)
             if result.stop in _FATAL:
                 self.halt(result.stop, result.detail)
             if self.stopped():
                 self._waiting.appendleft(instance)
             else:
                 self._fail(instance, result.detail or result.stop)
-            return False
+            return None
 
     def note(self, text: str) -> None:
         self._progress.note(text)

@@ -7,10 +7,12 @@ from evaluation.datasets.load import load_instances
 from evaluation.formatting import dollars
 from evaluation.run_folder import RunFolder
 from gating.common.errors import UserError
-from harness.batch import resume
+from harness.batch.backlog import backlog_of, changes
 from harness.batch.runner import jobs_for
 from harness.batch.selection import Selection
-from harness.sandboxes.pull_record import id_of
+from harness.resume import check_resume
+from harness.sandboxes.backend import backend_for
+from harness.sandboxes.images import id_of
 from harness.settings import Settings
 
 
@@ -19,10 +21,9 @@ def describe(dataset: str, output: Path | None, settings: Settings, selection: S
     instances = load_instances(dataset, split)
     chosen = selection.choose(instances, settings.episode.seed)
     run = RunFolder.open(output) if output and RunFolder.exists(output) else None
-    backlog = resume.backlog_of(run, chosen)
     if run:
-        resume.check(run, backlog, resume.changes(run, settings, instances))
-    left = backlog.instances
+        check_resume(run, "batch", changes(settings, instances, run.manifest))
+    left = backlog_of(run, chosen).instances
     states = {image: _state(image, settings) for image in {instance.image for instance in left}}
     for instance in left:
         yield f"{instance.id}\t{instance.image}\t{states[instance.image]}"
@@ -34,7 +35,7 @@ def describe(dataset: str, output: Path | None, settings: Settings, selection: S
 
 
 def _state(image: str, settings: Settings) -> str:
-    if settings.sandboxes.sandbox == "local":
+    if not backend_for(settings.sandboxes).uses_images:
         return "present"
     try:
         return "unknown" if settings.batch.ray else "present" if id_of(image) else "pull"

@@ -1,11 +1,11 @@
 """Choosing which of a data set's instances to run."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evaluation.datasets.load import Instance
+from evaluation.digest import digest
 from evaluation.formatting import name_some
 from gating.common.errors import UserError
 
@@ -59,6 +59,6 @@ def _slice(text: str) -> slice:
 
 def _sample(instances: Sequence[Instance], size: int, seed: int) -> list[Instance]:
     """Ranking by a hash, unlike `random.sample`, ignores the file's order and makes a larger sample hold a smaller."""
-    ranked = sorted(instances, key=lambda instance: hashlib.sha256(f"{seed}:{instance.id}".encode()).digest())
+    ranked = sorted(instances, key=lambda instance: digest(f"{seed}:{instance.id}".encode()))
     drawn = {instance.id for instance in ranked[: max(size, 0)]}
     return [instance for instance in instances if instance.id in drawn]

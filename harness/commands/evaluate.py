@@ -51,12 +51,10 @@ def evaluate(
 
 
 def _grade(grading: "GradingRequest", settings: Settings, timeout: int) -> "Score":
-    from harness.display.progress import progress_display
-    from harness.grading import open_evaluator
+    from harness.grading import grade_with_progress, open_evaluator
 
     with open_evaluator(grading.rows, grading.folder, settings, timeout) as evaluator:
-        with progress_display("Grading", len(grading.chosen)) as progress:
-            evaluator.grade_all(grading.chosen, lambda prediction, grade: progress.advance(grade.outcome))
+        grade_with_progress(evaluator, grading.chosen)
         score = evaluator.summarise(grading.predictions)
     for instance_id, grade in sorted(score.grades.items()):
         if grade.outcome == "error" or grade.infrastructure:

@@ -10,7 +10,7 @@ from harness.commands.options import with_settings
 from harness.settings import Settings
 
 
-@with_settings("suite", "models", "limits", "sandboxes", "jobs", "examinations", "verifier", "seed")
+@with_settings("suite", "models", "limits", "sandboxes", "jobs", "disk_budget", "examinations", "verifier", "seed")
 def rank(
     settings: Settings,
     dataset: Annotated[str, typer.Option(help="A data set's name or file. Its hidden fields are never read.")],
@@ -25,33 +25,34 @@ def rank(
     instance: Annotated[list[str] | None, typer.Option(help="Rank only this instance. Repeatable.")] = None,
     split: Annotated[str, typer.Option(help="The data set's split.")] = "test",
 ) -> None:
-    """Rank any agents' patches for each issue. With --model, an examiner breaks ties."""
+    """Rank any agents' patches for each issue. With --model, an examiner breaks ties.
+
+    The same command again ranks only the instances that failed, or whose candidates, checks or settings changed.
+    """
     from agents.model.client import connect, preflight
     from agents.stop import Stopped
     from evaluation.datasets.load import load_instances
+    from evaluation.formatting import name_some
     from harness.display.console import show
-    from harness.display.progress import progress_display
     from harness.rank.candidates import read_candidate_sets
-    from harness.rank.run import Destination, rank_all
-    from harness.sandboxes.images import docker_client
+    from harness.rank.output import check_outputs
+    from harness.rank.run import rank_all
+    from harness.sandboxes.backend import backend_for
 
-    destination = Destination(output, predictions)
-    destination.check([Path(dataset), *candidates, *filter(None, [checks])])
+    check_outputs([output, *filter(None, [predictions])], [Path(dataset), *candidates, *filter(None, [checks])])
     candidate_sets = read_candidate_sets(load_instances(dataset, split), candidates, checks, instance or ())
     models = None
     if settings.models.model or settings.models.examiner_model:
         unchecked = not all(candidate_set.checks for candidate_set in candidate_sets)
         preflight(settings.models, ("examiner", "check") if unchecked else ("examiner",))
         models = connect(settings.models)
-    if settings.sandboxes.sandbox == "docker":
-        docker_client()
+    backend_for(settings.sandboxes).check()
 
-    with progress_display("Ranking", len(candidate_sets)) as progress:
-        try:
-            failed = rank_all(candidate_sets, settings, models, destination, progress)
-        except Stopped as stopped:
-            raise UserError(f"{stopped} Any instances that were finished are in {output}.") from stopped
+    try:
+        failed = rank_all(candidate_sets, settings, models, output, predictions)
+    except Stopped as stopped:
+        raise UserError(f"{stopped} Finished instances are in {output}, and the same command resumes.") from stopped
     if len(failed) < len(candidate_sets):
         show(f"Ranked {len(candidate_sets) - len(failed)} of {len(candidate_sets)} instances: {output}")
     if failed:
-        raise UserError(f"{len(failed)} could not be ranked, such as {failed[0]}. Retry them with --instance.")
+        raise UserError(f"Could not rank {name_some(failed)}. Run the same command again to retry only those.")

@@ -51,15 +51,10 @@ def _grade_proposals(run: "RunFolder", settings: Settings) -> None:
     from evaluation.grading.request import rows_of
     from evaluation.report.gate_accuracy import grades_folder, to_grade
     from evaluation.runs.status import read_statuses
-    from harness.display.progress import progress_display
-    from harness.grading import open_evaluator
+    from harness.grading import grade_with_progress, open_evaluator
 
     rows, predictions = rows_of(run), list(to_grade(run, read_statuses(run)))
     grades_folder(run).mkdir(exist_ok=True)  # Reports judge the gate wherever this exists.
-    if not predictions:
-        return
-    with (
-        open_evaluator(rows, grades_folder(run), settings) as evaluator,
-        progress_display("Grading", len(predictions)) as progress,
-    ):
-        evaluator.grade_all(predictions, lambda prediction, grade: progress.advance(grade.outcome))
+    if predictions:
+        with open_evaluator(rows, grades_folder(run), settings) as evaluator:
+            grade_with_progress(evaluator, predictions)

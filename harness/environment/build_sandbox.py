@@ -6,9 +6,9 @@ from pathlib import Path
 from gating.common.errors import UserError
 from gating.workspace.sandbox import Completed
 from harness.environment.index_settings import ADD_CERTIFICATES, IndexSettings
+from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.images import docker_client
-from harness.settings import Settings
 
 # Caches would only make the image larger, and they record the addresses that things came from.
 _UNCACHED = {"PIP_NO_CACHE_DIR": "1", "UV_NO_CACHE": "1", "PIP_NO_INPUT": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
@@ -22,16 +22,13 @@ find / -xdev -type f -cnewer "$SRMA_DIR/started" -print0 | xargs -0r grep -lsFf 
 class BuildSandbox:
     """A sandbox of `image` with `tree` in it and the user's access. Credentials are blanked out of all its output."""
 
-    def __init__(self, image: str, tree: Path, settings: Settings, index: IndexSettings) -> None:
-        network = settings.environment.setup_network
+    def __init__(self, image: str, tree: Path, options: SandboxOptions, network: str, index: IndexSettings) -> None:
         if network not in {known["Name"] for known in docker_client().api.networks()}:
             raise UserError(
                 f"Docker has no network called {network}. Give --setup-network one from `docker network ls`."
             )
         self._index = index
-        self._sandbox = DockerSandbox(
-            image, settings.sandboxes, repo=tree, network=network, env=_UNCACHED | index.variables
-        )
+        self._sandbox = DockerSandbox(image, options, repo=tree, network=network, env=_UNCACHED | index.variables)
         trusting = self._sandbox.run(ADD_CERTIFICATES, stdin=index.certificates).text if index.certificates else ""
         self._prelude = "".join(f"{line}; " for line in trusting.splitlines())
         self._sandbox.run('touch "$SRMA_DIR/started"')

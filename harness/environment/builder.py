@@ -1,24 +1,25 @@
 """Turning a recipe into an image, and proving that image."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 from docker.errors import APIError
 
+from evaluation.digest import digest
 from gating.common.errors import UserError
 from gating.workspace.sandbox import Completed, OpenSandbox
-from harness.display.console import say
 from harness.environment.build_sandbox import BuildSandbox
 from harness.environment.index_settings import IndexSettings
-from harness.environment.project import Project, digest
+from harness.environment.project import Project
 from harness.environment.recipe import Recipe
 from harness.environment.smoke_test import LONGEST_OUTPUT, SmokeTest, how_it_failed, run_smoke_test
+from harness.options.environment import EnvironmentOptions
+from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.docker import DockerSandbox
-from harness.sandboxes.images import docker_client, ensure_image
-from harness.settings import Settings
+from harness.sandboxes.images import docker_client, ensure_image, id_of
 
 REPOSITORY = "srma-environment"
 FILES_TO_PROVE = 20
@@ -44,24 +45,26 @@ class Build:
 class Builder:
     """Builds environments for one project. An image is named after all that went into it, and is never built twice."""
 
-    def __init__(self, project: Project, settings: Settings) -> None:
-        self._project, self._settings = project, settings
+    def __init__(
+        self, project: Project, options: EnvironmentOptions, sandboxes: SandboxOptions, tell: Callable[[str], None]
+    ) -> None:
+        self._project, self.options, self._sandboxes, self.tell = project, options, sandboxes, tell
         self._made: set[str] = set()
 
     def image_for(self, recipe: Recipe) -> str:
         """The name that the recipe's image has or will have. This pulls the base image if need be."""
-        if not has_image(recipe.base_image):
-            say(f"Pulling {recipe.base_image}")
-            ensure_image(recipe.base_image, self._settings.sandboxes)
-        base = docker_client().images.get(recipe.base_image).id
-        return f"{REPOSITORY}:{digest([base, recipe.install, recipe.env, self._project.fingerprint])}"
+        if not id_of(recipe.base_image):
+            self.tell(f"Pulling {recipe.base_image}")
+            ensure_image(recipe.base_image, self._sandboxes)
+        base = id_of(recipe.base_image)
+        return f"{REPOSITORY}:{digest([base, recipe.install, recipe.env, self._project.fingerprint])[:20]}"
 
     def build(self, recipe: Recipe) -> Build:
         """Raises UserError for what no other recipe would mend: an index that is out of reach, or a wrong setting."""
         image = self.image_for(recipe)
-        if not has_image(image) and (failure := self._install(recipe, image)):
+        if not id_of(image) and (failure := self._install(recipe, image)):
             return Build(recipe, None, failure)
-        say("Trying the tests")
+        self.tell("Trying the tests")
         with closing(self.opener(image)()) as sandbox:
             return Build(recipe, image, run_smoke_test(sandbox, self._project, recipe.test_command, FILES_TO_PROVE))
 
@@ -70,7 +73,7 @@ class Builder:
         builds: list[Build] = []
         for recipe in recipes:
             if builds:
-                say(f"Trying other packages, because {builds[-1].proof.summary}")
+                self.tell(f"Trying other packages, because {builds[-1].proof.summary}")
             builds.append(self.build(recipe))
             best = max(builds, key=lambda build: build.quality)
             if best.proof.holds and (not best.proof.gaps or best is not builds[-1]):
@@ -78,10 +81,10 @@ class Builder:
         return best
 
     def opener(self, image: str) -> OpenSandbox:
-        return partial(DockerSandbox, image, self._settings.sandboxes, repo=self._project.tree)
+        return partial(DockerSandbox, image, self._sandboxes, repo=self._project.tree)
 
     def open_build_sandbox(self, image: str) -> BuildSandbox:
-        return BuildSandbox(image, self._project.tree, self._settings, self._index)
+        return BuildSandbox(image, self._project.tree, self._sandboxes, self.options.setup_network, self._index)
 
     def discard_all_but(self, kept: str | None) -> None:
         """Remove the other images that this builder made."""
@@ -91,15 +94,15 @@ class Builder:
 
     @cached_property
     def _index(self) -> IndexSettings:
-        return IndexSettings.of(self._settings.environment)
+        return IndexSettings.of(self.options)
 
     def _install(self, recipe: Recipe, image: str) -> SmokeTest | None:
         """Make `image`, or tell why not."""
-        say(f"Building an environment on {recipe.base_image}")
-        timeout = self._settings.environment.setup_timeout
+        self.tell(f"Building an environment on {recipe.base_image}")
+        timeout = self.options.setup_timeout
         with closing(self.open_build_sandbox(recipe.base_image)) as sandbox:
             for command in recipe.install:
-                say(f"  $ {command}")
+                self.tell(f"  $ {command}")
                 done = sandbox.run(f"{recipe.exports}; {command}", timeout=timeout, limit=LONGEST_OUTPUT)
                 if done.status:
                     _check_reach(done)
@@ -113,12 +116,6 @@ class Builder:
             sandbox.save_as(image)
         self._made.add(image)
         return None
-
-
-def has_image(name: str) -> bool:
-    with suppress(APIError):
-        return bool(docker_client().images.get(name))
-    return False
 
 
 def _check_reach(done: Completed) -> None:

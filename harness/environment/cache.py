@@ -9,9 +9,10 @@ import platformdirs
 from filelock import FileLock
 from pydantic import TypeAdapter
 
+from evaluation.digest import digest
 from evaluation.files import write_atomically
 from harness.environment.builder import Build
-from harness.environment.project import Project, digest
+from harness.environment.project import Project
 from harness.options.environment import EnvironmentOptions
 
 _HEADER = """\
@@ -30,7 +31,7 @@ class EnvironmentCache:
         self.recipe_file = folder / "recipe.toml"
         self.log_file = folder / "setup.log"
         self._as_offered = folder / ".recipe.toml"
-        flags = digest([options.base_image, options.test_command, str(options.recipe)])
+        flags = digest([options.base_image, options.test_command, str(options.recipe)])[:20]
         self._proved = folder / f".proved-{flags}.json"
 
     @property

@@ -8,29 +8,30 @@ repair                      let the set-up agent try, if they do not
 shelf                       remember all this for the next solve
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from agents.budget import Budget
 from agents.event_log import EventLog
+from agents.model.client import connect
 from gating.common.errors import UserError
 from gating.workspace.sandbox import OpenSandbox, Sandbox, SandboxError
-from harness.display.console import say
-from harness.environment.builder import Build, Builder, has_image
+from harness.environment.builder import Build, Builder
 from harness.environment.cache import EnvironmentCache
 from harness.environment.infer_recipes import infer_recipes
 from harness.environment.prefixed_sandbox import PrefixedSandbox
 from harness.environment.project import Project
 from harness.environment.recipe import REPOSITORY_FILE, Recipe, read_recipe
 from harness.environment.recipe_rules import check_base_image, with_flags
-from harness.environment.repair import Repair, can_repair
+from harness.environment.repair import Repair
 from harness.environment.smoke_test import run_smoke_test
 from harness.options.environment import EnvironmentOptions
-from harness.sandboxes.docker import DockerSandbox
-from harness.sandboxes.local import LocalSandbox
+from harness.sandboxes.backend import backend_for
+from harness.sandboxes.images import id_of
 from harness.settings import Settings
+from prompts import Prompts
 
 FILES_TO_PROVE_QUICKLY = 5
 
@@ -48,31 +49,33 @@ class Environment:
     note: str
 
 
-def prepare_environment(tree: Path, settings: Settings, log: EventLog, budget: Budget) -> Environment:
+def prepare_environment(
+    tree: Path, settings: Settings, log: EventLog, budget: Budget, tell: Callable[[str], None] = lambda line: None
+) -> Environment:
     """Find or build an environment for `tree`, a folder with no secrets and no history, and prove it.
 
-    Only the set-up agent uses `log` and `budget`. Tests that will not run are no error: see `can_test`.
+    `tell` gets lines of progress. Only the set-up agent uses `log` and `budget`. If no test runs, `can_test` is False.
     Raises UserError for a wrong setting or recipe, and if Docker, an image or the package index is out of reach.
     """
-    _check_options(settings)
+    uses_images = backend_for(settings.sandboxes).uses_images
+    _check_options(settings.environment, uses_images)
     project = Project(tree)
     try:
-        if settings.environment.image or settings.sandboxes.sandbox == "local":
-            return _given_environment(project, settings)
-        return _built_environment(project, settings, log, budget)
+        if settings.environment.image or not uses_images:
+            return _given_environment(project, settings, tell)
+        return _built_environment(project, settings, log, budget, tell)
     except (SandboxError, OSError) as error:
         raise UserError(f"The environment could not be prepared: {' '.join(str(error).split())}") from error
 
 
-def _check_options(settings: Settings) -> None:
-    options = settings.environment
-    if settings.sandboxes.sandbox == "local" and (options.image or options.base_image):
+def _check_options(options: EnvironmentOptions, uses_images: bool) -> None:
+    if not uses_images and (options.image or options.base_image):
         raise UserError("--sandbox local uses no image. Drop it, or drop --image and --base-image.")
     if options.image and options.base_image:
         raise UserError("--image is used as it is, and --base-image is built on. Give only one of them.")
 
 
-def _given_environment(project: Project, settings: Settings) -> Environment:
+def _given_environment(project: Project, settings: Settings, tell: Callable[[str], None]) -> Environment:
     """Nothing is installed. The tree goes first on Python's path, ahead of any copy that is installed there."""
     options = settings.environment
     inferred = infer_recipes(project)[0]
@@ -81,19 +84,21 @@ def _given_environment(project: Project, settings: Settings) -> Environment:
     folders = ":".join(f"$PWD/{folder}".removesuffix("/.") for folder in project.source_folders)
 
     def open_sandbox() -> Sandbox:
-        image, tree = options.image, project.tree
-        sandbox = DockerSandbox(image, settings.sandboxes, repo=tree) if image else LocalSandbox(tree)
+        sandbox = backend_for(settings.sandboxes).opener(options.image or "", project.tree)()
         return PrefixedSandbox(sandbox, f'export PYTHONPATH="{folders}${{PYTHONPATH:+:$PYTHONPATH}}"')
 
     place = f"in {options.image}" if options.image else "on this machine"
-    say(f"Trying the tests {place}")
+    tell(f"Trying the tests {place}")
     with closing(open_sandbox()) as sandbox:
         proof = run_smoke_test(sandbox, project, command, FILES_TO_PROVE_QUICKLY)
     return Environment(open_sandbox, command, proof.holds, f"Environment {place}: {proof.summary}.")
 
 
-def _built_environment(project: Project, settings: Settings, log: EventLog, budget: Budget) -> Environment:
-    builder, cache = Builder(project, settings), EnvironmentCache(project, settings.environment)
+def _built_environment(
+    project: Project, settings: Settings, log: EventLog, budget: Budget, tell: Callable[[str], None]
+) -> Environment:
+    builder = Builder(project, settings.environment, settings.sandboxes, tell)
+    cache = EnvironmentCache(project, settings.environment)
     with cache.lock:
         inferred = [with_flags(recipe, settings.environment) for recipe in infer_recipes(project)]
         written = _written_recipe(project, cache, settings.environment, inferred[0])
@@ -134,7 +139,7 @@ def _repository_file(project: Project) -> Path | None:
 
 def _is_current(build: Build, builder: Builder) -> bool:
     image = builder.image_for(build.recipe)
-    return image == build.image and has_image(image)
+    return image == build.image and id_of(image) is not None
 
 
 def _unique(recipes: Sequence[Recipe]) -> list[Recipe]:
@@ -147,8 +152,10 @@ def _build(
     kept = None
     try:
         build = builder.best_of(recipes)
-        if not build.proof.holds and may_repair and can_repair(settings):
-            build = Repair(build, builder, settings).run(log, budget)
+        has_model = settings.models.orchestrator_model or settings.models.model
+        if not build.proof.holds and may_repair and has_model and settings.environment.setup_steps:
+            prompts = Prompts(settings.episode.prompts)
+            build = Repair(build, builder).run(connect(settings.models, prompts)("orchestrator"), prompts, log, budget)
         kept = build.image
         return build
     finally:

@@ -1,17 +1,17 @@
 """Reading a repository's own account of itself. It is untrusted: nothing in it runs here, and no link leads out."""
 
 import configparser
-import hashlib
 import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from evaluation.digest import digest
 from gating.workspace.paths import is_test
 
 LARGEST_FILE = 20 * 10**6
@@ -107,20 +107,13 @@ class Project:
         compiled = _COMPILED if self.is_installable else ()
         inputs = [path for path in self.files if _DEPENDENCY_FILE.search(path) or path.endswith(compiled)]
         folders = sorted({path.partition("/")[0] for path in self.files if "/" in path})
-        return digest([*folders, *self.modules, *inputs], map(self.read, inputs))
+        layout = json.dumps([*folders, *self.modules, *inputs]).encode()
+        return digest(layout + bytes.fromhex("".join(digest(self.read(path)) for path in inputs)))[:20]
 
     def _walk(self) -> Iterator[str]:
         for folder, _, names in os.walk(self.tree):
             inside = PurePosixPath(Path(folder).relative_to(self.tree))
             yield from (str(inside / name) for name in names)
-
-
-def digest(facts: object, contents: Iterable[bytes] = ()) -> str:
-    """A short name for some JSON and some files."""
-    hasher = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
-    for content in contents:
-        hasher.update(hashlib.sha256(content).digest())
-    return hasher.hexdigest()[:20]
 
 
 def dig(value: object, *keys: str) -> object:

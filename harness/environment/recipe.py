@@ -4,8 +4,10 @@ import re
 import tomllib
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Annotated, Any
 
 import tomli_w
+from pydantic import Field, TypeAdapter, ValidationError
 
 from gating.common.errors import UserError
 
@@ -39,9 +41,11 @@ class Recipe:
         for key, value in changes.items():
             if key not in _KEYS:
                 raise ValueError(f"{key!r} is no part of a recipe. The keys are {', '.join(_KEYS)}")
-            is_valid, shape = _KEYS[key]
-            if not is_valid(value):
-                raise ValueError(f"{key} must be {shape}")
+            kind, example = _KEYS[key]
+            try:
+                TypeAdapter(kind).validate_python(value, strict=True)
+            except ValidationError:
+                raise ValueError(f"{key} must be {example}") from None
         recipe = replace(self, **changes)  # type: ignore[arg-type]
         return replace(recipe, install=tuple(recipe.install), env=self.env | recipe.env)
 
@@ -60,31 +64,13 @@ def read_recipe(file: Path, defaults: Recipe, name: str | None = None) -> Recipe
         raise UserError(f"The recipe {name or file} is not valid: {error}. Mend it.") from error
 
 
-def _is_text(value: object) -> bool:
-    return isinstance(value, str) and "\0" not in value
-
-
-def _is_command(value: object) -> bool:
-    return _is_text(value) and bool(str(value).strip())
-
-
-def _is_image(value: object) -> bool:
-    return isinstance(value, str) and bool(re.fullmatch(r"[a-z0-9][\w./:@-]*", value, re.ASCII))
-
-
-def _are_commands(value: object) -> bool:
-    return isinstance(value, list) and all(map(_is_command, value))
-
-
-def _are_variables(value: object) -> bool:
-    return isinstance(value, dict) and all(
-        name.isidentifier() and name.isascii() and _is_text(text) for name, text in value.items()
-    )
-
-
-_KEYS = {
-    "base_image": (_is_image, 'an image\'s name, such as "node:22"'),
-    "install": (_are_commands, 'a list of commands, such as ["npm ci"]'),
-    "test_command": (_is_command, 'one command, such as "npm test"'),
-    "env": (_are_variables, 'a table of variables, such as {CI = "1"}'),
+_Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+_Command = Annotated[str, Field(pattern=r"^\s*[^\s\x00][^\x00]*$")]
+_Image = Annotated[str, Field(pattern=r"^[a-z0-9][A-Za-z0-9_./:@-]*$")]
+_Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+_KEYS: dict[str, tuple[Any, str]] = {
+    "base_image": (_Image, 'an image\'s name, such as "node:22"'),
+    "install": (list[_Command], 'a list of commands, such as ["npm ci"]'),
+    "test_command": (_Command, 'one command, such as "npm test"'),
+    "env": (dict[_Variable, _Text], 'a table of variables, such as {CI = "1"}'),
 }

@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from gating.common.errors import UserError
-from harness.environment.builder import has_image
 from harness.environment.recipe import Recipe
 from harness.options.environment import EnvironmentOptions
-from harness.sandboxes.images import docker_client
+from harness.sandboxes.images import docker_client, id_of
 
 
 def with_flags(recipe: Recipe, options: EnvironmentOptions) -> Recipe:
@@ -24,7 +23,7 @@ def check_base_image(name: str, chooser: str) -> None:
     model must not name one that was built on this machine, or one that the user's login can pull.
     """
     is_official = "/" not in name
-    if is_official and has_image(name):
+    if is_official and id_of(name):
         sources = docker_client().images.get(name).attrs.get("RepoDigests") or []
         is_official = any(source.partition("@")[0] == name.partition(":")[0] for source in sources)
     if not is_official:

@@ -5,21 +5,15 @@ from dataclasses import dataclass
 
 from agents.budget import Budget
 from agents.event_log import EventLog
-from agents.model.client import connect
+from agents.model.protocol import Model
 from agents.roles.setup import Failure, set_up
 from agents.stop import Stopped
 from gating.common.errors import UserError
 from gating.workspace.sandbox import SandboxError
-from harness.display.console import say
 from harness.environment.builder import Build, Builder
 from harness.environment.recipe import Recipe
 from harness.environment.recipe_rules import check_base_image, with_flags
-from harness.settings import Settings
 from prompts import Prompts
-
-
-def can_repair(settings: Settings) -> bool:
-    return bool(settings.environment.setup_steps and (settings.models.orchestrator_model or settings.models.model))
 
 
 @dataclass
@@ -28,26 +22,24 @@ class Repair:
 
     best: Build
     builder: Builder
-    settings: Settings
 
-    def run(self, log: EventLog, budget: Budget) -> Build:
+    def run(self, model: Model, prompts: Prompts, log: EventLog, budget: Budget) -> Build:
         """The best build seen. Raises UserError if the provider will not serve, since the episode needs it too."""
-        say(f"Asking the set-up agent, because {self.best.proof.summary}")
-        prompts, options = Prompts(self.settings.episode.prompts), self.settings.environment
-        model = connect(self.settings.models, prompts)("orchestrator")
+        self.builder.tell(f"Asking the set-up agent, because {self.best.proof.summary}")
+        steps = self.builder.options.setup_steps
         with closing(self.builder.open_build_sandbox(self.best.recipe.base_image)) as sandbox:
             try:
-                set_up(_failure_of(self.best), self._try, sandbox, model, budget, log, prompts, options.setup_steps)
+                set_up(_failure_of(self.best), self._try, sandbox, model, budget, log, prompts, steps)
             except Stopped as stopped:
                 if not stopped.reason.is_final:
                     raise UserError(f"The set-up agent could not go on: {stopped}") from stopped
-                say(f"The set-up agent stopped: {stopped}")
+                self.builder.tell(f"The set-up agent stopped: {stopped}")
         return self.best
 
     def _try(self, keys: dict[str, object]) -> Failure | None:
         """Build the agent's recipe afresh: what it did in its own sandbox counts for nothing."""
         try:
-            recipe = with_flags(Recipe(self.best.recipe.base_image).changed(keys), self.settings.environment)
+            recipe = with_flags(Recipe(self.best.recipe.base_image).changed(keys), self.builder.options)
             if recipe.base_image != self.best.recipe.base_image:
                 check_base_image(recipe.base_image, "The recipe")
             build = self.builder.build(recipe)

@@ -1,5 +1,6 @@
 """How much of the machine, and of the user's money, a whole run may use."""
 
+import os
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -48,3 +49,7 @@ class BatchOptions:
         str | None,
         Option("Run the episodes on the Ray cluster at this address, such as auto.", may_change_on_resume=True),
     ] = None
+
+    @property
+    def jobs_or_cores(self) -> int:
+        return self.jobs or min(os.cpu_count() or 1, MOST_DEFAULT_JOBS)

@@ -1,10 +1,8 @@
-"""Ranks many contests at once, and keeps what is finished on every way out."""
+"""Ranks the candidates of many instances at once, and saves each instance as it finishes."""
 
-import json
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import asdict, dataclass
+from importlib import metadata
 from pathlib import Path
 
 from agents.budget import Budget
@@ -12,83 +10,92 @@ from agents.event_log import EventLog
 from agents.model.options import NO_LIMITS
 from agents.model.protocol import Models
 from agents.stop import Stop, Stopped
-from evaluation.files import write_atomically
-from evaluation.predictions import Prediction, write_predictions
+from evaluation.digest import digest
+from evaluation.files import exclusive_lock
+from evaluation.formatting import counted
 from gating.common.errors import UserError
-from harness.display.progress import Progress
+from harness.display.progress import progress_display
+from harness.portable_settings import PortableSettings
 from harness.rank.candidates import CandidateSet
-from harness.rank.scoring import CandidateScorer, RankedPatch, rank_patches
-from harness.settings import Settings
+from harness.rank.output import RankingOutput
+from harness.rank.scoring import CandidateScorer, rank_patches
+from harness.sandboxes.backend import backend_for
+from harness.settings import Settings, catalogue
 
-MOST_DEFAULT_JOBS = 8
-
-
-@dataclass(frozen=True)
-class Destination:
-    """Where the ranking goes, and the winners as predictions if they are wanted."""
-
-    ranking: Path
-    winners: Path | None = None
-
-    def check(self, inputs: Sequence[Path]) -> None:
-        """Raise UserError now for a file that could not be written later, or that would replace another."""
-        taken = {path.resolve() for path in inputs}
-        for path in filter(None, (self.ranking, self.winners)):
-            if path.resolve() in taken:
-                raise UserError(f"{path} is named twice, and would be overwritten. Choose another file to write.")
-            taken.add(path.resolve())
-            folder = next(parent for parent in path.absolute().parents if parent.exists())
-            if (path.exists() and not path.is_file()) or not folder.is_dir() or not os.access(folder, os.W_OK):
-                raise UserError(f"Cannot write {path}. Name a file in a folder that you can write to.")
-
-    def write(self, ranked: Sequence[tuple[CandidateSet, list[RankedPatch]]]) -> None:
-        lines = (
-            json.dumps(asdict(ranked_patch)) + "\n" for _, ranked_patches in ranked for ranked_patch in ranked_patches
-        )
-        write_atomically(self.ranking, "".join(lines))
-        if self.winners:
-            best = ((candidate_set, ranked_patches[0]) for candidate_set, ranked_patches in ranked)
-            write_predictions(
-                self.winners, (Prediction(c.instance.id, "srma-rank", c.patches[p.source]) for c, p in best)
-            )
+_STOPS_EVERY_INSTANCE = (Stop.INTERRUPTED, Stop.OUT_OF_CREDIT, Stop.MODEL_REJECTED)
+_OUTAGE = 3
+"""This many provider errors, with no instance ranked between them, end the run."""
 
 
 def rank_all(
     candidate_sets: Sequence[CandidateSet],
     settings: Settings,
     models: Models | None,
-    destination: Destination,
-    progress: Progress,
+    ranking: Path,
+    winners: Path | None,
 ) -> list[str]:
-    """Write the placings as they come, and return the ids of the instances whose sandbox failed.
+    """Rank the instances that `ranking` lacks or has out of date. Returns the ids of those that failed.
 
-    Raises Stopped, or KeyboardInterrupt, for what would end every contest alike, such as a refused key.
+    Raises Stopped or KeyboardInterrupt for a cause that would stop every instance, such as a refused key.
     """
-    budget = Budget(NO_LIMITS)
-    done: dict[str, list[RankedPatch]] = {}
+    with exclusive_lock(ranking.with_name(f".{ranking.name}.lock"), ranking):
+        output = RankingOutput(ranking, winners, _method(settings))
+        output.write_winners()
+        return _rank_outdated(candidate_sets, settings, models, output, ranking)
 
-    def judge(candidate_set: CandidateSet) -> list[RankedPatch]:
+
+def _rank_outdated(
+    candidate_sets: Sequence[CandidateSet],
+    settings: Settings,
+    models: Models | None,
+    output: RankingOutput,
+    ranking: Path,
+) -> list[str]:
+    order = list(dict.fromkeys([*output.lines, *(each.instance.id for each in candidate_sets)]))
+    # Instances that share an image run in a row, so that the image is pulled once.
+    left = sorted(
+        (each for each in candidate_sets if not output.is_up_to_date(each)), key=lambda each: each.instance.image
+    )
+    budget, failed, provider_errors = Budget(NO_LIMITS), [], 0
+
+    def rank_one(candidates: CandidateSet) -> None:
         budget.check()
-        runs = CandidateScorer(
-            candidate_set, settings, Budget(settings.limits, budget), EventLog([progress.sink]), models
-        ).score()
+        with hold_image(candidates.instance.image, budget.check):
+            own_budget, log = Budget(settings.limits, budget), EventLog([progress.sink])
+            runs = CandidateScorer(candidates, settings, own_budget, log, models).score()
         for source, reason in runs.refused.items():
-            progress.note(f"{candidate_set.instance.id}: the patch of {source} does not apply and comes last: {reason}")
-        return rank_patches(candidate_set, runs)
+            progress.note(f"{candidates.instance.id}: the patch of {source} does not apply and comes last: {reason}")
+        output.save(candidates, rank_patches(candidates, runs), order)
 
-    with ThreadPoolExecutor(settings.batch.jobs or min(os.cpu_count() or 1, MOST_DEFAULT_JOBS)) as threads:
+    with (
+        progress_display("Ranking", len(left)) as progress,
+        backend_for(settings.sandboxes).images(ranking, settings.batch.disk_budget) as hold_image,
+        ThreadPoolExecutor(settings.batch.jobs_or_cores) as threads,
+    ):
+        if kept := len(order) - len(left):
+            progress.note(f"Keeping the earlier ranks of {counted(kept, 'instance')} in {ranking}.")
         try:
-            jobs = {threads.submit(judge, candidate_set): candidate_set.instance.id for candidate_set in candidate_sets}
+            jobs = {threads.submit(rank_one, candidates): candidates.instance.id for candidates in left}
             for job in as_completed(jobs):
-                try:
-                    done[jobs[job]] = job.result()
-                except (Stopped, UserError) as error:
-                    if isinstance(error, Stopped) and error.reason != Stop.SANDBOX_ERROR:
-                        raise
-                    progress.note(f"{jobs[job]} was not ranked: {error}")
-                else:
-                    destination.write([(c, done[c.instance.id]) for c in candidate_sets if c.instance.id in done])
-                progress.advance("ranked" if jobs[job] in done else "failed")
+                error = job.exception()
+                reason = error.reason if isinstance(error, Stopped) else None
+                provider_errors = provider_errors + (reason is Stop.PROVIDER_ERROR) if error else 0
+                if error and (reason in _STOPS_EVERY_INSTANCE or provider_errors == _OUTAGE):
+                    raise error
+                if error:
+                    failed.append(jobs[job])
+                    cause = error if isinstance(error, Stopped | UserError) else repr(error)
+                    progress.note(f"{jobs[job]} was not ranked: {cause}")
+                progress.advance("failed" if error else "ranked")
         finally:
             budget.cancel(Stopped(Stop.INTERRUPTED))
-    return [candidate_set.instance.id for candidate_set in candidate_sets if candidate_set.instance.id not in done]
+    return failed
+
+
+def _method(settings: Settings) -> object:
+    """What ranks depend on besides an instance's inputs: the settings, the user's plug-ins and prompts, and srma."""
+    fixed = {
+        name: value for name, value in settings.record().items() if not catalogue()[name].option.may_change_on_resume
+    }
+    files = {name: digest(data) for name, data in PortableSettings.pack(settings).files.items()}
+    return [fixed, repr(settings.suite), files, metadata.version("srma")]

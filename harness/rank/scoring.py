@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 
 from agents.budget import Budget
 from agents.docket import Docket
@@ -17,12 +15,10 @@ from agents.stop import Stop, Stopped
 from agents.task import Task
 from gating.suite.tie_break import SuiteRun, risks_among
 from gating.workspace.patch import Patch, PatchError
-from gating.workspace.sandbox import OpenSandbox
 from gating.workspace.workspace import Workspace
 from harness.rank.candidates import CandidateSet
 from harness.run_episode import open_verifier
-from harness.sandboxes.docker import DockerSandbox
-from harness.sandboxes.local import LocalSandbox
+from harness.sandboxes.backend import backend_for
 from harness.settings import Settings
 from prompts import Prompts
 
@@ -65,7 +61,7 @@ class CandidateScorer:
             log,
             models,
         )
-        self._scope = EpisodeResources(_opener(candidate_set.instance.image, settings), budget)
+        self._scope = EpisodeResources(backend_for(settings.sandboxes).opener(candidate_set.instance.image), budget)
         self._task = Task(candidate_set.instance.issue)
         self._runs: CandidateRuns | None = None
 
@@ -111,13 +107,6 @@ def rank_patches(candidate_set: CandidateSet, runs: CandidateRuns) -> list[Ranke
         RankedPatch(candidate_set.instance.id, source, risk, 1 + ordered.index(risk)) for source, risk in risks.items()
     ]
     return sorted(ranked_patches, key=lambda ranked_patch: ranked_patch.rank)
-
-
-def _opener(image: str, settings: Settings) -> OpenSandbox:
-    """With local sandboxes, a row's image is the folder of its repository."""
-    if settings.sandboxes.sandbox == "local":
-        return partial(LocalSandbox, Path(image))
-    return partial(DockerSandbox, image, settings.sandboxes)
 
 
 def _adopt(diffs: Mapping[str, str], workspace: Workspace) -> tuple[dict[str, Patch], dict[str, str]]:

@@ -1,6 +1,5 @@
 """The default sandbox: a container with no network, no mounts from the host and nothing of the host's environment."""
 
-import hashlib
 import secrets
 import socket
 import struct
@@ -12,6 +11,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, cast
 
+from evaluation.digest import digest
 from gating.common.errors import UserError
 from gating.workspace.sandbox import Completed, SandboxError
 from gating.workspace.sharing import Once
@@ -159,7 +159,7 @@ def _origin(image_id: str, repo: Path | None) -> str:
     """A file's change time moves with any edit, so the statuses stand for the contents."""
     statuses = [(path, (repo / path).lstat()) for path in repository.files_in(repo)] if repo else []
     listing = [(path, status.st_ino, status.st_size, status.st_ctime_ns) for path, status in statuses]
-    return hashlib.sha256(ascii((image_id, repo, listing)).encode()).hexdigest()[:32]
+    return digest([image_id, str(repo), listing])[:32]
 
 
 def _confinement(options: SandboxOptions, network: str) -> dict[str, Any]:

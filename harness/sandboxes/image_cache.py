@@ -11,8 +11,8 @@ from typing import Self
 
 from gating.common.errors import UserError
 from harness.options.sandbox import SandboxOptions
-from harness.sandboxes.images import docker_client, ensure_image
-from harness.sandboxes.pull_record import PullRecord, id_of, measure
+from harness.sandboxes.images import docker_client, ensure_image, id_of
+from harness.sandboxes.pull_record import PullRecord, measure
 
 GB = 10**9
 RESERVE = 2 * GB

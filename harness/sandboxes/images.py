@@ -47,7 +47,7 @@ def ensure_image(name: str, options: SandboxOptions) -> bool:
     source = mirrored(name, options.registry)
     with _pulls.setdefault(name, threading.Lock()):
         try:
-            if _is_present(name):
+            if id_of(name):
                 return False
             _pull(source)
             if source != name:  # The official evaluator looks for the plain name.
@@ -76,14 +76,16 @@ def explain(error: BaseException) -> str:
     return " ".join(str(getattr(error, "explanation", None) or error).split())
 
 
-def _is_present(name: str) -> bool:
-    from docker.errors import NotFound
+def id_of(image: str) -> str | None:
+    """The id of the local image with this name, or None if the engine has none."""
+    from docker.errors import APIError
 
     try:
-        docker_client().images.get(name)
-    except NotFound:
-        return False
-    return True
+        return str(docker_client().images.get(image).id)
+    except APIError as error:
+        if error.is_client_error():
+            return None
+        raise
 
 
 def _may_pass(error: BaseException) -> bool:

@@ -1,6 +1,5 @@
 """Which images a run pulled, on record outside its process, so that they can still be removed after a kill."""
 
-import hashlib
 import json
 import uuid
 from collections.abc import Iterator
@@ -12,8 +11,9 @@ from typing import Self
 from filelock import FileLock, Timeout
 from platformdirs import user_state_path
 
+from evaluation.digest import digest
 from evaluation.files import write_atomically
-from harness.sandboxes.images import docker_client
+from harness.sandboxes.images import docker_client, id_of
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class PullRecord:
     @classmethod
     def for_run(cls, run: Path) -> Self:
         """A new record, which takes over those that dead processes left for the same run folder."""
-        key = hashlib.sha256(bytes(run.resolve())).hexdigest()[:16]
+        key = digest(bytes(run.resolve()))[:16]
         pulls = cls(_records() / f"{key}-{uuid.uuid4().hex}.json")
         for abandoned in cls.abandoned(f"{key}-*.json"):
             pulls.add(abandoned.images)
@@ -95,18 +95,6 @@ def measure(image: str) -> PulledImage | None:
     return next(
         (PulledImage(each["Id"], each["Size"]) for each in docker_client().api.images() if each["Id"] == image_id), None
     )
-
-
-def id_of(image: str) -> str | None:
-    """What the engine has under that name."""
-    from docker.errors import APIError
-
-    try:
-        return str(docker_client().images.get(image).id)
-    except APIError as error:
-        if error.is_client_error():
-            return None
-        raise
 
 
 def _records() -> Path:

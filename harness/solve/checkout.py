@@ -4,6 +4,7 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -82,10 +83,30 @@ class Checkout:
             make_bare_repository(Path(scratch))
             git = HostGit(self.root).with_variables(GIT_DIR=scratch, GIT_WORK_TREE=str(self.root))
             try:
-                git("apply", "--whitespace=nowarn", patch_file)
+                paths = [
+                    self.root / line.split("\t", 2)[2] for line in git.records("apply", "--numstat", "-z", patch_file)
+                ]
+                with _keeping_permissions(paths):
+                    git("apply", "--whitespace=nowarn", patch_file)
             except HostGitError as error:
                 if git.ask("apply", "--reverse", "--check", patch_file) is None:
                     raise UserError(f"The patch does not fit {self.root} ({error}). Merge it by hand.") from None
+
+
+@contextmanager
+def _keeping_permissions(paths: list[Path]) -> Iterator[None]:
+    """Git writes each patched file anew, as 0644 or 0755. Only a change to the executable bit is the patch's own."""
+    before = {path: path.stat().st_mode for path in paths if _is_regular(path)}
+    yield
+    for path, mode in before.items():
+        if _is_regular(path):
+            if (path.stat().st_mode ^ mode) & stat.S_IXUSR:
+                mode = mode & ~0o111 if mode & stat.S_IXUSR else mode | (mode & 0o444) >> 2
+            path.chmod(stat.S_IMODE(mode))
+
+
+def _is_regular(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
 
 
 def _files_of(root: Path) -> Iterator[Path]:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from evaluation.digest import digest_texts
 from evaluation.formatting import headline
 from gating.common.errors import UserError
 from harness.github.addresses import IssueAddress, parse_issue_address
 from harness.github.client import GitHub
 from harness.github.resources import Comment, GitHubIssue
-from harness.solve.paths import digest
 
 MAX_CHARACTERS = 400_000
 
@@ -37,7 +37,7 @@ class Issue:
     @property
     def name(self) -> str:
         """The same on every run, and fit for a branch or a folder."""
-        return f"issue-{self.online.number if self.online else digest(self.text)}"
+        return f"issue-{self.online.number if self.online else digest_texts(self.text)[:12]}"
 
 
 def read_issue(source: str | Path, github: GitHub) -> Issue:

@@ -1,12 +1,13 @@
 """Where `solve` keeps things between runs. None of it is inside a checkout."""
 
-import hashlib
 import re
 import secrets
 import time
 from pathlib import Path
 
 import platformdirs
+
+from evaluation.digest import digest_texts
 
 
 def clone_folder(url: str) -> Path:
@@ -31,9 +32,5 @@ def short_name(repository: str) -> str:
     return re.sub(r"[^a-zA-Z0-9]+", "-", Path(repository).name.removesuffix(".git"))[:40].strip("-") or "repository"
 
 
-def digest(*texts: str) -> str:
-    return hashlib.sha256(ascii(texts).encode()).hexdigest()[:12]
-
-
 def _unique_name(repository: str) -> str:
-    return f"{short_name(repository)}-{digest(repository)}"
+    return f"{short_name(repository)}-{digest_texts(repository)[:12]}"

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from agents.budget import Budget
@@ -16,12 +17,14 @@ from gating.memory import StrategyMemory
 from harness.environment.prepare import prepare_environment
 from harness.github.client import GitHub
 from harness.github.server import Server
+from harness.resume import open_run
 from harness.run_episode import check_settings, run_task
 from harness.settings import Settings
 from harness.solve.checkout import Checkout
 from harness.solve.issue import Issue, read_issue
+from harness.solve.manifest import changes, manifest_of
 from harness.solve.memory import recall, remember
-from harness.solve.resuming import open_run
+from harness.solve.paths import new_run_folder
 from harness.solve.solution import Request, Solution
 from harness.solve.source import Source, export_source
 
@@ -50,18 +53,18 @@ def solve_issue(
         for note in source.notes:
             tell(note)
         strategy = recall(source.repository) if request.remember else StrategyMemory()
-        run, name = open_run(request.output, source.repository, issue, tree, settings)
-        with run.lock():
+        manifest = manifest_of(source.repository, issue, tree, settings)
+        [name] = manifest.instances
+        output = (request.output or new_run_folder(source.repository)).expanduser().resolve()
+        with open_run(output, manifest, partial(changes, settings, manifest)) as run:
             tell(f"Run folder: {run.path}")
-            result = run.result(name)
-            if result and result.stop.is_final:
+            if result := run.final_result(name):
                 tell("This run has finished already, so nothing is spent. Give a new --output for another try.")
             else:
                 task = Task(issue.text, keep_tests=True, strategy=strategy)
                 log = run.log(name, *sinks)
                 _catch_up(sinks, log)
-                result = _run_episode(task, tree, settings, log, tell)
-                run.finish(name, result)
+                result = run.finish(name, _run_episode(task, tree, settings, log, tell))
     return _deliver(Solution(result, run.path, run.folder(name) / "patch.diff", source.base), request, issue, source)
 
 
@@ -94,7 +97,7 @@ def _catch_up(sinks: Sequence[Sink], log: EventLog) -> None:
 def _run_episode(task: Task, tree: Path, settings: Settings, log: EventLog, tell: Tell) -> Result:
     """Calls made for set-up count towards the issue's limits. Its time does not."""
     setup = Budget(replace(settings.limits, time_limit=0))
-    environment = prepare_environment(tree, settings, log, setup)
+    environment = prepare_environment(tree, settings, log, setup, tell)
     tell(environment.note)
     if not environment.can_test:
         tell("No test can run, so any patch will be unverified. Ctrl-C stops; --image or --test-command can help.")

@@ -1,13 +1,11 @@
 import json
 import os
-import subprocess
-import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evaluation.files import LARGEST_FILE, GrowingFile, read_records, write_atomically
+from evaluation.files import LARGEST_FILE, read_records, write_atomically
 from gating.common.errors import UserError
 
 RECORDS = [{"instance_id": "a", "text": "café \u2028 \r\n"}, {"instance_id": "b", "text": ""}]
@@ -71,29 +69,3 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
     with pytest.raises(UnicodeError):
         write_atomically(path, "\ud83d")
     assert [(each.name, each.read_bytes()) for each in path.parent.iterdir()] == [("file", b"old\r\n")]
-
-
-def test_a_growing_file_ignores_the_spare_that_a_kill_left(tmp_path):
-    (path := tmp_path / "file").write_bytes(b"1\n")
-    GrowingFile(path).append(b"2\n")
-    with next(tmp_path.glob(".*spare")).open("ab") as spare:
-        spare.write(b"torn")
-    again = GrowingFile(path)
-    for piece in (b"3\n", b"4\n", b"5\n"):
-        again.append(piece)
-    again.drop_spare()
-    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"1\n2\n3\n4\n5\n"]
-
-
-def test_a_growing_file_stays_whole_when_a_write_is_cut_short(tmp_path):
-    script = """
-import pathlib, resource, sys
-from evaluation.files import GrowingFile
-file = GrowingFile(pathlib.Path(sys.argv[1]))
-resource.setrlimit(resource.RLIMIT_FSIZE, (2500, 2500))
-while True:
-    file.append(b"x" * 999 + b"\\n")
-"""
-    (path := tmp_path / "file").touch()
-    assert b"File too large" in subprocess.run([sys.executable, "-c", script, path], capture_output=True).stderr
-    assert path.read_bytes() == (b"x" * 999 + b"\n") * 2

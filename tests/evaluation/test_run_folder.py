@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agents.events import Observed, Started
-from agents.model.messages import Message
+from agents.model.messages import Message, Usage
 from agents.stop import Stop
 from agents.task import Result
 from evaluation.predictions import read_predictions
@@ -104,3 +104,25 @@ def test_a_run_with_a_model_for_each_role_is_not_labelled_a_replay(tmp_path):
         tmp_path, Manifest("batch", {"model": None, "worker_model": "maker/w"}, {"a": ManifestEntry()})
     )
     assert run.prediction("a", result("")).model_name_or_path == "srma/maker/w"
+
+
+@pytest.mark.parametrize(
+    ("text", "stop", "calls", "kept"),
+    [
+        ("", Stop.INTERRUPTED, 3, "saved"),
+        ("", Stop.SANDBOX_ERROR, 0, "saved"),
+        ("", Stop.PROVIDER_ERROR, 4, "saved"),
+        ("half replayed", Stop.INTERRUPTED, 3, "saved"),
+        ("", Stop.TIME_LIMIT, 3, "saved"),
+        ("further", Stop.INTERRUPTED, 4, "further"),
+        ("submitted", Stop.SUBMITTED, 3, "submitted"),
+    ],
+)
+def test_a_resume_replaces_the_saved_patch_only_if_it_got_further(run, text, stop, calls, kept):
+    run.finish("a", Result("unverified", Stop.OUT_OF_CREDIT, patch=Patch("saved"), usage=Usage(calls=3)))
+    stored = run.finish(
+        "a", Result("unverified" if text else "no_patch", stop, patch=Patch(text), usage=Usage(calls=calls))
+    )
+    assert (stored.patch.text, stored.stop, stored.usage.calls) == (kept, stop, max(calls, 3))
+    assert (run.result("a"), (run.folder("a") / "patch.diff").read_text()) == (stored, kept)
+    assert predicted(run) == ([("a", kept)] if stop.is_final else [])

@@ -14,6 +14,17 @@ from tests.support.suites import diff
 
 SOURCE = "calc/__init__.py"
 CHECK = {"instance_id": "calc-1", "kind": "script", "content": "from calc import add\nassert add(2, 3) == 5"}
+CRASHES_ONCE = """
+from pathlib import Path
+from gating.suite.verifier import SuiteVerifier
+
+class Verifier(SuiteVerifier):
+    def __init__(self, *arguments, **options):
+        if not Path("crashed").exists():
+            Path("crashed").touch()
+            raise SystemError("a bug")
+        super().__init__(*arguments, **options)
+"""
 
 
 def candidate(source, expression, instance_id="calc-1"):
@@ -26,11 +37,12 @@ def rank(tmp_path, monkeypatch):
     """Runs the command on rows whose hidden fields are blank, and returns the rank of each source."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    repo = make_repo(tmp_path / "repo", images.FILES)
 
     def rank(candidates, *flags, checks=(CHECK,), image=None):
         row = {"problem_statement": players.ISSUE, "patch": "", "test_patch": "", "FAIL_TO_PASS": ""}
         rows = [
-            {"instance_id": "calc-1", "image": image or str(make_repo(tmp_path / "repo", images.FILES)), **row},
+            *({"instance_id": name, "image": image or str(repo), **row} for name in ("calc-1", "calc-2")),
             {"instance_id": "gone-1", "image": str(tmp_path / "gone"), **row},
         ]
         arguments = ["rank", "--output", "ranking.jsonl", "--sandbox", "docker" if image else "local"]
@@ -75,6 +87,44 @@ def test_an_instance_that_fails_is_named_and_the_others_are_kept(rank, tmp_path)
         rank([candidate("a", players.RIGHT, "gone-1"), candidate("b", players.RIGHT)], "--test-files", "0")
 
     assert read_records(tmp_path / "ranking.jsonl") == [{"instance_id": "calc-1", "source": "b", "risk": 0, "rank": 1}]
+
+
+def test_a_retry_adds_to_the_ranking_and_the_winners(rank, tmp_path):
+    candidates = [candidate("a", players.RIGHT), candidate("b", players.RIGHT, "gone-1")]
+    with pytest.raises(UserError, match="gone-1"):
+        rank(candidates)
+    make_repo(tmp_path / "gone", images.FILES)
+
+    assert rank(candidates, "--instance", "gone-1", "--predictions", "winners.jsonl") == {"a": 1, "b": 1}
+    assert [winner.instance_id for winner in read_predictions(tmp_path / "winners.jsonl")] == ["calc-1", "gone-1"]
+
+
+@pytest.mark.parametrize("change", ["nothing", "jobs", "candidates", "checks", "settings", "output"])
+def test_a_rerun_ranks_an_instance_again_only_if_its_inputs_changed(rank, tmp_path, change):
+    rank([candidate("a", players.RIGHT)])
+    (tmp_path / "repo").rename(tmp_path / "moved")  # From here on, ranking the instance again would fail.
+    if change == "output":
+        (tmp_path / "ranking.jsonl").unlink()
+    candidates = [candidate("a", players.WRONG if change == "candidates" else players.RIGHT)]
+    flags = {"jobs": ["--jobs", "3"], "settings": ["--test-files", "1"]}.get(change, [])
+    checks = [CHECK] * (2 if change == "checks" else 1)
+
+    if change in ("nothing", "jobs"):
+        assert rank(candidates, *flags) == {"a": 1}
+    else:
+        with pytest.raises(UserError, match="Could not rank calc-1"):
+            rank(candidates, *flags, checks=checks)
+
+
+def test_a_crash_in_one_instance_costs_no_other(rank, tmp_path):
+    (tmp_path / "crash.py").write_text(CRASHES_ONCE)
+    candidates = [candidate("a", players.RIGHT), candidate("b", players.RIGHT, "calc-2")]
+    flags = ["--verifier", "crash.py:Verifier", "--jobs", "1"]
+    with pytest.raises(UserError, match="Could not rank calc-1"):
+        rank(candidates, *flags)
+
+    assert [line["source"] for line in read_records(tmp_path / "ranking.jsonl")] == ["b"]
+    assert rank(candidates, *flags) == {"a": 1, "b": 1}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from benchmarks.support.players import RIGHT, players
 from benchmarks.support.repos import write_files
 from gating.common.errors import UserError
 from gating.common.plugins import load_plugin
-from harness.batch.portable_settings import PortableSettings
+from harness.portable_settings import PortableSettings
 from harness.settings import Settings
 from tests.support.batches import Batch, case, step, wait_until
 from tests.support.ray_cluster import ray_cluster

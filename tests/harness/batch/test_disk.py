@@ -5,16 +5,18 @@ import sys
 from contextlib import ExitStack
 
 import pytest
+from typer.testing import CliRunner
 
 from benchmarks.support.model_server import ModelServer
 from benchmarks.support.players import players
 from harness.batch.dry_run import describe
 from harness.batch.selection import Selection
+from harness.cli import build_app
 from harness.commands.clean import clean
 from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.image_cache import GB, DiskFull, ImageCache
-from harness.sandboxes.images import docker_client, ensure_image
-from harness.sandboxes.pull_record import id_of, remove_abandoned_images
+from harness.sandboxes.images import docker_client, ensure_image, id_of
+from harness.sandboxes.pull_record import remove_abandoned_images
 from harness.settings import Settings
 from tests.support.batches import Batch
 from tests.support.graded import row, write_rows
@@ -119,3 +121,13 @@ def test_a_batch_lists_pulls_and_removes_only_the_images_that_it_lacked(tmp_path
     assert "has no bash" in batch.folder.result("b").detail
     assert "There is no image" in batch.folder.result("c").detail
     assert (present([users, lacking]), server.requests, batch.predictions()) == ([users], [], {})
+
+
+def test_rank_removes_the_images_that_it_pulled(tmp_path, registry):
+    image = registry.add()  # It has no bash, so it is pulled and then found unfit.
+    dataset = Batch.of(tmp_path, 1, image).dataset
+    (candidates := tmp_path / "candidates.jsonl").write_text('{"instance_id": "id-0", "source": "a", "patch": ""}')
+    flags = [f"--dataset={dataset}", f"--candidates={candidates}", f"--output={tmp_path / 'ranking.jsonl'}"]
+    done = CliRunner().invoke(build_app(["rank"]), ["rank", *flags])
+    assert "has no bash" in done.stderr
+    assert present([image]) == []

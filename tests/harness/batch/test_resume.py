@@ -11,7 +11,7 @@ from benchmarks.support.model_server import ModelServer, call, fail, hang
 from benchmarks.support.players import RIGHT, edit, heading, players
 from evaluation.datasets.load import load_instances
 from gating.common.errors import UserError
-from harness.batch.resume import backlog_of
+from harness.batch.backlog import backlog_of
 from tests.support.batches import Batch, case, step, wait_until
 
 play = players()

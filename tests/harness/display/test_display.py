@@ -5,7 +5,6 @@ import os
 import pty
 import subprocess
 import sys
-import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stderr, suppress
@@ -116,7 +115,7 @@ def test_reanchoring_is_told_when_it_moves_the_committed_risk(capsys):
 
 
 def test_a_log_gets_a_sign_of_life_and_not_every_step(capsys):
-    play(replied("r1-w1", f"command {second}", at=time.time() + second) for second in range(0, 45, 15))
+    play(replied("r1-w1", f"command {second}", at=2**40 + second) for second in range(0, 45, 15))
 
     steps = [line.split(": ", 2)[2] for line in capsys.readouterr().err.splitlines() if "step" in line]
     assert steps == ["command 0", "command 30"]

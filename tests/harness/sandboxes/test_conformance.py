@@ -1,6 +1,5 @@
 """What `gating.workspace.sandbox.Sandbox` promises, on every back end."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from uuid import uuid4
@@ -15,6 +14,7 @@ from gating.workspace.workspace import Workspace
 from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.local import LocalSandbox
+from tests.support.batches import wait_until
 
 
 @pytest.fixture(scope="module", params=["local", pytest.param("docker", marks=pytest.mark.docker)])
@@ -32,11 +32,9 @@ def sandbox(open_sandbox):
         yield sandbox
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+def timed_out_after_printing(sandbox, command, has_printed, **options):
+    """On a busy machine a short limit can pass before the command prints, so longer limits are tried in turn."""
+    return next(filter(has_printed, (sandbox.run(command, timeout=seconds, **options) for seconds in (0.5, 5, 60))))
 
 
 def has_ended(sandbox, pid):
@@ -88,16 +86,16 @@ def test_long_output_keeps_its_two_ends_and_counts_the_rest(sandbox, limit):
 
 
 def test_endless_output_ends_at_the_time_limit(sandbox):
-    done = sandbox.run("yes", timeout=1, limit=100)
+    done = timed_out_after_printing(sandbox, "yes", lambda done: done.omitted, limit=100)
     assert (done.timed_out, len(done.output)) == (True, 100)
 
 
 def test_a_timeout_kills_the_whole_tree_and_keeps_what_was_printed(sandbox):
     script = "trap '' TERM; (sleep 600 & echo $!); set -m; sleep 600 & echo $!; wait"
-    done = sandbox.run(script, timeout=1)
+    done = timed_out_after_printing(sandbox, script, lambda done: len(done.text.split()) == 2)
     assert (done.timed_out, done.status) == (True, 137)
     orphan, in_another_group = done.text.split()
-    eventually(lambda: has_ended(sandbox, orphan) and has_ended(sandbox, in_another_group))
+    wait_until(lambda: has_ended(sandbox, orphan) and has_ended(sandbox, in_another_group))
 
 
 def test_a_background_job_lives_on_and_its_output_reaches_no_later_command(sandbox):
@@ -138,11 +136,11 @@ def test_closing_interrupts_a_command_and_ends_all_that_runs(open_sandbox):
     sandbox.run(f"(exec -a {name} sleep 600) &")
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(sandbox.run, f"exec -a {name} sleep 600")
-        time.sleep(0.3)
+        wait_until(lambda: len(sleepers()) == 2)
         sandbox.close()
         with pytest.raises(SandboxError):
             running.result()
     sandbox.close()
     with pytest.raises(SandboxError):
         sandbox.run("true")
-    eventually(lambda: not sleepers())
+    wait_until(lambda: not sleepers())

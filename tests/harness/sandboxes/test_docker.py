@@ -131,7 +131,7 @@ def test_a_container_that_dies_is_an_error_and_not_a_failed_command(image):
     with closing(DockerSandbox(image, OPTIONS)) as sandbox:
         docker_client().api.kill(sandbox.container_id)
         with pytest.raises(SandboxError):
-            sandbox.run("sleep 5")
+            sandbox.run("sleep 600", timeout=600)
 
 
 @pytest.mark.parametrize(

@@ -110,3 +110,22 @@ def test_a_patch_cannot_write_outside_the_working_tree(repo, tmp_path, path):
     with pytest.raises(UserError):
         Checkout.at(repo).apply(patch)
     assert not (repo / path).exists()
+
+
+@pytest.mark.parametrize(
+    ("before", "header", "after"),
+    [
+        (0o600, "", 0o600),
+        (0o700, "", 0o700),
+        (0o664, "", 0o664),
+        (0o640, "old mode 100644\nnew mode 100755\n", 0o750),
+        (0o700, "old mode 100755\nnew mode 100644\n", 0o600),
+    ],
+)
+def test_applying_keeps_a_files_permissions(repo, tmp_path, before, header, after):
+    file = write_files(repo, {"key": "old\n"}) / "key"
+    file.chmod(before)
+    patch = tmp_path / "mode.diff"
+    patch.write_text(f"diff --git a/key b/key\n{header}--- a/key\n+++ b/key\n@@ -1 +1 @@\n-old\n+new\n")
+    Checkout.at(repo).apply(patch)
+    assert (file.read_text(), file.stat().st_mode & 0o777) == ("new\n", after)

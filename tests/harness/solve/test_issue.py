@@ -1,5 +1,3 @@
-import time
-
 import pytest
 
 from benchmarks.support.repos import make_repo, write_files
@@ -65,7 +63,7 @@ def test_a_moved_issue_is_followed_to_its_new_repository(hub, hosted, github):
         ((410, {"message": "This issue was deleted"}), "deleted"),
         ((401, {"message": "Bad credentials"}), "does not accept the token"),
         ((403, {"message": "Resource protected by organization SAML enforcement."}), "SAML"),
-        ((403, {}, {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": int(time.time()) + 3000}), r"again in \d\d min"),
+        ((403, {}, {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": 2**40}), r"again in \d{6,} min"),
         ((429, {}, {"Retry-After": 90}), "again in 2 min"),
         ((403, {"message": "You have exceeded a secondary rate limit."}), "rate limit is used up"),
         ((200, b"<html>Sign in</html>"), "GITHUB_API_URL"),

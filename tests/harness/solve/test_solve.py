@@ -207,3 +207,16 @@ def test_ctrl_c_exits_with_130_and_shows_the_edits_so_far(repo, model):
         answer = json.load(process.stdout)
     assert (process.returncode, answer["stop"]) == (130, "interrupted")
     assert RIGHT in answer["patch"]
+
+
+def test_a_resume_that_is_cut_off_at_its_start_still_has_the_saved_patch(repo, model, solve, tmp_path):
+    request = Request(ISSUE, repo, output=tmp_path / "run")
+    model.respond = players({"Worker": [edit(RIGHT), fail(402, "Insufficient Balance")]})
+    saved = solve(request, mode="single").patch_file.read_text()
+    resumed = solve(request, mode="single", time_limit=1e-9)
+    assert RIGHT in saved
+    assert (resumed.result.stop, resumed.result.patch.text, resumed.patch_file.read_text()) == (
+        Stop.TIME_LIMIT,
+        saved,
+        saved,
+    )

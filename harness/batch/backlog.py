@@ -1,16 +1,14 @@
-"""Finding out what is left to do in a run folder, and refusing to mix two experiments in one."""
+"""What a batch has left to do, and whether its data set has changed since it began."""
 
-import hashlib
-import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from agents.events import Replied
 from agents.model.messages import Usage
 from agents.stop import Stop
 from evaluation.datasets.load import Instance
+from evaluation.digest import digest_texts
 from evaluation.run_folder import Manifest, ManifestEntry, RunFolder
-from gating.common.errors import UserError
 from harness.settings import Settings
 
 _FAILURES = (Stop.SANDBOX_ERROR, Stop.PROVIDER_ERROR, Stop.INTERNAL_ERROR)
@@ -26,7 +24,7 @@ class Backlog:
     """One for each instance that has its final result."""
 
 
-def listings(instances: Sequence[Instance]) -> dict[str, ManifestEntry]:
+def manifest_entries(instances: Sequence[Instance]) -> dict[str, ManifestEntry]:
     return {instance.id: ManifestEntry(instance.repo, instance.difficulty, _digest(instance)) for instance in instances}
 
 
@@ -54,34 +52,15 @@ def backlog_of(run: RunFolder | None, chosen: Sequence[Instance]) -> Backlog:
     return Backlog(left, [*finished.values(), *spent], list(finished.values()))
 
 
-def changes(run: RunFolder, settings: Settings, dataset: Sequence[Instance]) -> list[str]:
-    """How these settings and this data set would make `run` another experiment. A data set may move, or grow."""
+def changes(settings: Settings, dataset: Sequence[Instance], stored: Manifest) -> list[str]:
+    """How `settings` and `dataset` differ from the `stored` run's. A data set may move or grow."""
     digests = {instance.id: _digest(instance) for instance in dataset}
-    found = settings.changes_from(run.manifest.settings)
-    if odd := next((name for name, was in run.manifest.instances.items() if digests.get(name) != was.digest), None):
+    found = settings.changes_from(stored.settings)
+    if odd := next((name for name, was in stored.instances.items() if digests.get(name) != was.digest), None):
         how = "another issue or image for" if odd in digests else "no"
-        found.append(f"--dataset was {run.manifest.dataset} and now has {how} {odd}")
+        found.append(f"--dataset was {stored.dataset} and now has {how} {odd}")
     return found
 
 
-def check(run: RunFolder, backlog: Backlog, changed: Sequence[str]) -> None:
-    """Raise UserError unless `run` can go on. One that never got a reply, as with a mistyped model, may change."""
-    if run.manifest.command != "batch":
-        raise UserError(f"{run.path} was written by `srma {run.manifest.command}`. Give a new --output.")
-    if changed and backlog.spent:
-        raise UserError(f"Cannot resume {run.path}: {'; '.join(changed)}. Change that back, or give a new --output.")
-
-
-def take_up(run: RunFolder, manifest: Manifest, backlog: Backlog, changed: Sequence[str]) -> None:
-    """After `check`, add the newly chosen instances to `run`, record today's limits, and mend what a kill left."""
-    check(run, backlog, changed)
-    if changed:
-        shutil.rmtree(run.path / "instances", ignore_errors=True)  # Nothing there was paid for.
-    else:
-        manifest = replace(manifest, instances=run.manifest.instances | manifest.instances)
-    run.amend(manifest)
-    run.rebuild_predictions()
-
-
 def _digest(instance: Instance) -> str:
-    return hashlib.sha256(ascii((instance.issue, instance.image)).encode()).hexdigest()[:16]
+    return digest_texts(instance.issue, instance.image)[:16]

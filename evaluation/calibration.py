@@ -21,7 +21,7 @@ Trajectory = Sequence[Decision]
 Drift = GatedDrift | UngatedDrift
 Floats = NDArray[np.float64]
 Fit = Callable[[Floats], Drift]
-"""Fits a law, counting each trajectory as often as its weight says. That serves the bootstrap and the folds alike."""
+"""Fits a drift law, given a weight for each trajectory. The bootstrap and the folds both choose by weight."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def calibrate(trajectories: Sequence[Trajectory], *, resamples: int = 400, seed:
 
 
 class _Events:
-    """All decisions as columns. `owner` is the index of each one's trajectory."""
+    """All decisions as columns. `owner` is the index of each decision's trajectory."""
 
     def __init__(self, trajectories: Sequence[Trajectory]) -> None:
         decisions = [decision for trajectory in trajectories for decision in trajectory]

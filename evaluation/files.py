@@ -1,4 +1,4 @@
-"""Reading files as people save them, and writing files that no kill or full disk leaves half done."""
+"""Reading JSON records, writing files atomically, and locking an output against a second writer."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Figures and untrusted text as people read them, the same in a terminal, a report and a page."""
+"""Formats figures and untrusted text for terminals, reports and pages."""
 
 import json
 import re
@@ -11,12 +11,12 @@ _MOST_NAMED = 5
 
 
 def escape_controls(text: str) -> str:
-    """`text` with its control characters spelt out, so that they are shown and not obeyed."""
+    """`text` with its control characters written as escapes, so that a terminal does not act on them."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, longest: int = 300) -> str:
-    """The start of `text`, inert and on one line. The cost does not grow with the length of `text`."""
+    """The start of `text` on one line, with controls escaped. The cost does not grow with the length of `text`."""
     line = escape_controls(" ".join(text[: 4 * longest].split()))
     return line if len(line) <= longest and len(text) <= 4 * longest else f"{line[: longest - 3]}..."
 
@@ -34,7 +34,7 @@ def fenced(text: str, language: str = "text") -> str:
 
 
 def dollars(cost: float | None) -> str:
-    """An unknown cost never reads as nothing, and neither does a small one."""
+    """A cost in dollars. An unknown or tiny cost is never shown as $0.00."""
     if cost is None:
         return "unknown"
     return "<$0.01" if 0 < cost < 0.005 else f"${cost:,.2f}"
@@ -69,7 +69,7 @@ def short_test_name(test: str) -> str:
 
 
 def arguments_of(call: ToolCall) -> dict[str, str]:
-    """Each argument as text. What is no JSON object, as a model can write, comes back whole under `arguments`."""
+    """Each argument of a tool call as text. Arguments that are not a JSON object come back whole, as `arguments`."""
     try:
         arguments = json.loads(call.arguments).items()
         return {name: v if isinstance(v, str) else json.dumps(v, indent=2, ensure_ascii=False) for name, v in arguments}

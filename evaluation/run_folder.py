@@ -27,7 +27,7 @@ _LIMITS = (Stop.COST_LIMIT, Stop.STEP_LIMIT, Stop.TOKEN_LIMIT, Stop.TIME_LIMIT)
 
 @dataclass(frozen=True)
 class ManifestEntry:
-    """What a manifest says of one instance. `digest` tells whether its issue or image changed before a resume."""
+    """One instance in a manifest. A resume compares `digest` to see whether the issue or the code has changed."""
 
     repo: str = ""
     difficulty: str = ""
@@ -63,7 +63,7 @@ class RunFolder:
 
     @classmethod
     def create(cls, path: Path, manifest: Manifest) -> Self:
-        """Start a run in a new or empty folder. Raises UserError rather than mix with what is there."""
+        """Start a run in a new or empty folder. Raises UserError if the folder holds other files."""
         run = cls(path, manifest)
         try:
             path.mkdir(parents=True, exist_ok=True)
@@ -106,7 +106,7 @@ class RunFolder:
         return self.path / "instances" / check_id(instance_id)
 
     def log(self, instance_id: str, *sinks: Sink) -> EventLog:
-        """A log that stores each event, then hands it to `sinks`. What was stored before is its `earlier`."""
+        """An event log that stores each event, then hands it to `sinks`. Its `earlier` has the events stored before."""
         return EventLog([partial(self.store, instance_id), *sinks], self.events(instance_id))
 
     def store(self, instance_id: str, event: AnyEvent) -> None:
@@ -123,7 +123,7 @@ class RunFolder:
             raise
 
     def events(self, instance_id: str) -> list[AnyEvent]:
-        """The stored events, less a last line that a kill or a full disk cut short. Raises UserError for damage."""
+        """The stored events, without a last line that was cut short. Raises UserError if the log is damaged."""
         path = self.folder(instance_id) / "events.jsonl"
         if not path.exists():
             return []
@@ -156,7 +156,7 @@ class RunFolder:
             return _RESULT.validate_python(json.loads(path.read_bytes()))
 
     def final_result(self, instance_id: str) -> Result | None:
-        """None while a resume would go on with the instance."""
+        """The instance's result if it is final, and otherwise None."""
         result = self.result(instance_id)
         return result if result and result.stop.is_final else None
 
@@ -171,7 +171,7 @@ class RunFolder:
                 yield self.prediction(instance_id, result)
 
     def rebuild_predictions(self) -> None:
-        """Write predictions.jsonl anew from the results, which a kill can leave one step ahead of it."""
+        """Rewrite predictions.jsonl from the results. After a kill, the file can lack the last result."""
         write_predictions(self.predictions_file, self.predictions())
 
 
@@ -188,7 +188,10 @@ def _check_empty(path: Path) -> None:
 
 
 def _keep_saved_patch(saved: Result, new: Result) -> Result:
-    """A resume replays the episode from its start. Cut off early, it has no patch, or only a part of the saved one."""
+    """The result to store when an attempt follows one that saved a patch.
+
+    A resume replays the episode from its start. If it is cut off early, it has no patch, or only part of the saved one.
+    """
 
     def progress(result: Result) -> tuple[bool, bool, int]:
         return bool(result.patch), result.status == "verified", result.usage.calls

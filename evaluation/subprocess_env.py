@@ -1,4 +1,4 @@
-"""What the official tools may see of our environment, which holds the keys to model providers and to GitHub."""
+"""The environment variables for swebench and sb-cli. They leave out the keys to model providers and to GitHub."""
 
 import os
 
@@ -7,7 +7,10 @@ _NETWORK = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE
 
 
 def subprocess_env(*prefixes: str) -> dict[str, str]:
-    """What any Python program needs, and the variables that start with one of `prefixes`. No `.env` file adds to it."""
+    """The variables that any Python program needs, and those that start with one of `prefixes`.
+
+    Turns off `.env` files.
+    """
     kept = {
         name: value
         for name, value in os.environ.items()

@@ -1,6 +1,6 @@
 """srma turns an issue into a patch with evidence. Imports run only downwards through its five packages.
 
-    harness      the outside world and the wiring: command line, settings, sandboxes, GitHub, batches
+    harness      the command line, settings, sandboxes, GitHub, batches
     evaluation   data sets, the run folder, the official evaluator, submission, reports, the paper's testbeds
     agents       the model client, the agent loop, the roles built on it, and the episode
     gating       risk, gates, memory, the SRMA step, and the test verifier

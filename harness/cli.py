@@ -40,7 +40,7 @@ def _srma(version: bool = typer.Option(False, "--version", callback=_show_versio
 
 
 def _run(arguments: list[str]) -> None:
-    """Go straight to a named command. Reading the flags before it would load pydantic, even for help or a typo."""
+    """Import only the named command. Building every command would load pydantic, even for help or a typo."""
     if arguments and (name := arguments[0]) in COMMANDS:
         typer.main.get_group(build_app([name])).commands[name](arguments[1:], prog_name=f"srma {name}")
     else:

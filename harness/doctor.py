@@ -52,7 +52,7 @@ def architecture(engine: dict[str, Any]) -> Diagnosis:
 
 
 def memory(engine: dict[str, Any], settings: Settings) -> Diagnosis:
-    """The engine's figures, since under Docker Desktop they are less than the machine's."""
+    """Uses the engine's memory and cores, which under Docker Desktop are less than the machine's."""
     jobs = jobs_for(settings)
     text = f"{engine['MemTotal'] / 2**30:.1f} GiB and {engine['NCPU']} cores for --jobs {jobs}"
     if engine["MemTotal"] < (needed := jobs * memory_per_job(settings)):

@@ -1,4 +1,4 @@
-"""The evaluator, wired to this machine: labelled containers, and images within the disk budget."""
+"""Sets up the evaluator on this machine, with labelled containers and the image cache."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

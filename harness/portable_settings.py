@@ -1,4 +1,4 @@
-"""Settings that can travel to a machine that shares no files with this one."""
+"""Settings together with the files that they name, for a machine that shares no files with this one."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,7 +31,7 @@ class PortableSettings:
             raise UserError(f"Cannot read {error.filename}: {error.strerror}. Check the path.") from error
 
     def unpack(self, folder: Path) -> Settings:
-        """The same settings, naming copies in `folder`."""
+        """Write the files into `folder`, and return settings that name those copies."""
         (folder / "prompts").mkdir(exist_ok=True)
         for name, data in self.files.items():
             write_atomically(folder / name, data)

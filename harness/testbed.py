@@ -1,4 +1,4 @@
-"""Wires a testbed to its models, the display and a folder."""
+"""Runs a testbed with its models and the progress display, and saves the results."""
 
 import json
 import tempfile
@@ -33,7 +33,7 @@ def run_testbed(
     gates: Sequence[str] = (),
     verifier: str | None = None,
 ) -> ExperimentResults:
-    """Play every trial, and write NAME.md, NAME.json and NAME.png in `folder`, also for a study that is cut short.
+    """Play every trial, and write NAME.md, NAME.json and NAME.png in `folder`, even if the run is interrupted.
 
     Raises UserError for bad input, before anything is spent, and if the provider fails.
     """

@@ -1,4 +1,7 @@
-"""Benchmark data sets. Rows hold the hidden answers and are for grading; an `Instance` is all that a batch may see."""
+"""Reads a data set from a file or from Hugging Face.
+
+Whole rows hold the hidden answers, and are only for grading. A batch gets an `Instance` for each row.
+"""
 
 import json
 import re
@@ -26,7 +29,7 @@ _FILE_ENDINGS = (".jsonl", ".json", ".parquet")
 
 @dataclass(frozen=True)
 class Instance:
-    """The allow-list. Of these, only `issue` and the contents of `image` ever reach an agent."""
+    """The fields of a row that a batch may see. Only `issue` and the contents of `image` ever reach an agent."""
 
     id: str
     issue: str
@@ -65,7 +68,7 @@ def locate(name_or_file: str | Path) -> str:
 
 
 def check_id(instance_id: object) -> str:
-    """Ids become folder and container names, here and in the official evaluator. Raises UserError for an unsafe one."""
+    """Return the id, or raise UserError if it is not safe as the name of a folder or a container."""
     if not isinstance(instance_id, str) or not _ID.fullmatch(instance_id):
         raise UserError(
             f"The instance id {instance_id!r:.80} cannot name a folder. Use up to 200 letters, digits and _.+@-."

@@ -31,9 +31,9 @@ OFFICIAL_TIMEOUT = 1800
 class Evaluator:
     """Grades up to `jobs` predictions at once against `rows`, with logs in `folder`. Use it in a `with` block.
 
-    `labels` gives the Docker labels for a container's name. `holding` keeps an image in the engine for a block, and is
-    not called for a patch that has its grade. Tests get `timeout` seconds. Raises UserError for rows that cannot be
-    graded, and if another process is grading in `folder`.
+    `labels` gives the Docker labels for a container's name. `holding` keeps an image in the engine during a block, and
+    is not called for a patch that is graded already. Tests get `timeout` seconds. Raises UserError for rows that cannot
+    be graded, and if another process is grading in `folder`.
     """
 
     def __init__(
@@ -50,7 +50,7 @@ class Evaluator:
         self._rows = {instance_id: for_swebench(row) for instance_id, row in rows.items()}
         self._folder, self._labels, self._holding, self._timeout = folder, labels, holding, timeout
         self._jobs, self._slots = jobs, threading.Semaphore(jobs)
-        self._turns: dict[Path, threading.Lock] = {}
+        self._log_locks: dict[Path, threading.Lock] = {}
         self._folder_lock = FileLock(folder / "logs" / ".lock", thread_local=False)
         self._starting = threading.Lock()
         self._is_closed = False
@@ -77,13 +77,14 @@ class Evaluator:
         self._folder_lock.release()
 
     def grade(self, prediction: Prediction) -> Grade:
-        """Blocking and thread-safe. A patch is run again only if it or its row changed, or infrastructure failed it.
+        """Grade one prediction, or return its stored grade. Blocking and thread-safe.
 
-        To grade several patches for one instance and keep them all, give each its own model name.
+        A patch is run again if the patch or its row changed, if infrastructure failed, or if it timed out with a
+        shorter `timeout`. To keep the grades of several patches for one instance, give each patch its own model name.
         """
         logs = log_folder(self._folder, prediction)
-        with self._turns.setdefault(logs, threading.Lock()):
-            if (earlier := self._stored(prediction)) and self._stands(earlier):
+        with self._log_locks.setdefault(logs, threading.Lock()):
+            if (earlier := self._stored(prediction)) and self._is_reusable(earlier):
                 return earlier
             with self._slots:
                 grade = self._run(prediction, logs)
@@ -92,7 +93,7 @@ class Evaluator:
             return grade
 
     def grade_all(self, predictions: Iterable[Prediction], on_grade: Callable[[Prediction, Grade], None]) -> None:
-        """Grade image by image, so that each is pulled once. `on_grade` is called in this thread."""
+        """Grade in order of image, so that each image is pulled once. `on_grade` is called in this thread."""
         ordered = sorted(predictions, key=lambda prediction: self._rows[prediction.instance_id]["image"])
         # Unlike an executor's, this pool's threads do not hold up the exit while one of them is in a long pull.
         with ThreadPool(self._jobs) as pool:
@@ -106,7 +107,7 @@ class Evaluator:
         score = Score(len(self._rows), grades)
         graded = {instance_id: asdict(submitted[instance_id]) for instance_id in grades}
         official = self._official().ask("summarise", instance_ids=list(self._rows), predictions=graded, run_id=RUN_ID)
-        # swebench knows a failure of infrastructure only by its logs, and a failed pull leaves none.
+        # swebench detects an infrastructure failure only from the logs, and a failed pull leaves no logs.
         failures = sorted({*official["infra_failure_ids"], *score.infrastructure_failures})
         official |= {"infra_failure_ids": failures, "infra_failure_instances": len(failures)}
         official |= {"submitted_ids": sorted(submitted), "submitted_instances": len(submitted)}
@@ -118,7 +119,7 @@ class Evaluator:
         needs_report = grade and grade.outcome in ("resolved", "unresolved")
         return None if needs_report and not (log_folder(self._folder, prediction) / "report.json").exists() else grade
 
-    def _stands(self, grade: Grade) -> bool:
+    def _is_reusable(self, grade: Grade) -> bool:
         return not grade.infrastructure and not 0 < grade.timed_out_after < self._timeout
 
     def _tests(self, prediction: Prediction) -> str:
@@ -148,7 +149,7 @@ class Evaluator:
         return grade_from_report(report, logs) if report else grade_without_report(logs, self._timeout)
 
     def _official(self) -> OfficialProcess:
-        """A test that prints without end can get the process killed, which must not cost the other instances."""
+        """The evaluator's process, restarted if it has died. A test that prints without end can get it killed."""
         with self._starting:
             if self._is_closed:
                 raise EvaluatorFault("Grading was stopped.")

@@ -12,7 +12,7 @@ from evaluation.predictions import Prediction
 from gating.common.errors import UserError
 
 RUN_ID = "srma"
-Outcome = Literal["resolved", "unresolved", "empty", "error"]
+GradeOutcome = Literal["resolved", "unresolved", "empty", "error"]
 
 _LONGEST_FILE_NAME = 240  # Leaves room for what swebench appends when it names a summary after the model.
 
@@ -21,11 +21,11 @@ _LONGEST_FILE_NAME = 240  # Leaves room for what swebench appends when it names 
 class Grade:
     """The official verdict on one patch. `error` means that its tests gave no report, and `detail` says why.
 
-    With `infrastructure`, the cause lay outside the patch, and the next grading tries again. So does one that gives
-    the tests more seconds than `timed_out_after`.
+    `infrastructure` means that the failure was not the patch's fault, so the next grading tries again. A patch that
+    timed out is tried again if the new timeout is longer than `timed_out_after` seconds.
     """
 
-    outcome: Outcome
+    outcome: GradeOutcome
     detail: str = ""
     infrastructure: bool = False
     timed_out_after: int = 0
@@ -41,14 +41,14 @@ def read_grades(folder: Path, predictions: Iterable[Prediction]) -> dict[str, Gr
 
 
 def stored_grade(folder: Path, prediction: Prediction, tests: str | None = None) -> Grade | None:
-    """The grade of this very patch, if it has one. With `tests`, only one that was stored with the same."""
+    """The stored grade of exactly this patch, or None. If `tests` is given, it must equal the stored digest too."""
     if not prediction.model_patch:
         return Grade("empty")
     try:
         stored = json.loads((log_folder(folder, prediction) / "grade.json").read_bytes())
         is_current = stored["patch"] == digest(prediction.model_patch) and tests in (None, stored["tests"])
         return Grade(**stored["grade"]) if is_current else None
-    except (FileNotFoundError, ValueError, LookupError, TypeError):  # Grading again mends a damaged file.
+    except (FileNotFoundError, ValueError, LookupError, TypeError):  # Grading again replaces a damaged file.
         return None
 
 

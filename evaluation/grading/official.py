@@ -1,7 +1,7 @@
-"""The program that runs swebench's own code for `OfficialProcess`. Never import it: it is a process of its own.
+"""The program that runs swebench's own code for `OfficialProcess`. Run it as a script, and never import it.
 
-It reads one JSON request a line, serves each in a thread, and answers by ticket. When its input ends, which also
-happens when srma is killed, it removes its containers and exits.
+The program reads one JSON request from each line, serves it in a thread, and answers with the request's `ticket`. When
+stdin ends, as it does when srma is killed, the program removes its containers and exits.
 """
 
 import json
@@ -73,13 +73,13 @@ def summarise(instance_ids: list[str], predictions: dict[str, Json], run_id: str
 
 
 def _logger_for_file(instance_id: str, log_file: Path) -> Logger:
-    """swebench keeps one logger for each instance, which would mix the logs of two patches that are graded at once."""
+    """One logger for each log folder. swebench's one for each instance would mix the logs of two patches."""
     logger: Logger = setup_logger(str(log_file.parent), log_file)
     return logger
 
 
 def _run_on_one_stream(container: Container, command: str, timeout: int) -> Any:
-    """Docker copies output and errors apart, so under load one can land in the other and hide a test's result."""
+    """Send stderr to stdout. Docker copies the two separately, so under load they interleave and garble results."""
     return exec_run_with_timeout(container, ["/bin/bash", "-c", f"exec {command} 2>&1"], timeout)
 
 
@@ -101,7 +101,8 @@ def main() -> None:
         for line in sys.stdin:
             threading.Thread(target=_serve, args=(json.loads(line), answers)).start()
     finally:
-        # The locks are never released: nothing is created from here on, and a test run cut short is no answer.
+        # The locks are never released, so no container is created from here on, and no interrupted test run is
+        # reported.
         _creating.acquire()
         _answering.acquire()
         for container in _containers.values():

@@ -1,4 +1,4 @@
-"""Telling a bad patch from a bad machine, by what swebench left in a prediction's log folder."""
+"""Reads swebench's report and logs as a grade, and tells a failing patch from failing infrastructure."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from evaluation.files import Record
 from evaluation.grading.grades import Grade
 
-_LAST_WORDS = re.compile(r"Error in (?:evaluation|evaluating model) for \S+: (.*)")
+_FAILURE_REASON = re.compile(r"Error in (?:evaluation|evaluating model) for \S+: (.*)")
 _DID_NOT_APPLY = ">>>>> Patch Apply Failed"
 _TIMED_OUT = "Test timed out"
 _NOT_UTF_8 = "'utf-8' codec can't"
@@ -29,7 +29,7 @@ def grade_from_report(report: Record, logs: Path) -> Grade:
 def grade_without_report(logs: Path, timeout: int) -> Grade:
     """When swebench gives up it returns nothing, and says why only in its log."""
     log = (logs / "run_instance.log").read_text("utf-8", "replace")
-    reason = ["swebench gave no report.", *_LAST_WORDS.findall(log)][-1]
+    reason = ["swebench gave no report.", *_FAILURE_REASON.findall(log)][-1]
     if reason.startswith(_DID_NOT_APPLY):
         return Grade("error", "The patch does not apply.")
     if reason.startswith(_NOT_UTF_8):

@@ -1,4 +1,4 @@
-"""Keeping swebench in a process of its own: it loads `.env` files, writes to `./logs` and takes seconds to import."""
+"""Runs swebench in a separate process, because it loads `.env` files, writes to `./logs` and is slow to import."""
 
 import json
 import subprocess
@@ -36,7 +36,7 @@ class OfficialProcess:
                 stderr=log,
                 cwd=folder,
                 env=subprocess_env("DOCKER_", "SSH_AUTH_SOCK", "SWEBENCH_DOCKER_"),
-                start_new_session=True,  # It must outlive a signal to our process group, to remove its containers.
+                start_new_session=True,  # The process must survive a signal to our group, to remove its containers.
             )
         assert self._process.stdin and self._process.stdout
         self._requests, self._answers = self._process.stdin, self._process.stdout
@@ -44,7 +44,7 @@ class OfficialProcess:
         self._listener.start()
 
     def ask(self, verb: Literal["grade", "summarise"], **arguments: object) -> Any:
-        """Call that function of `official.py`, and wait for its value. Raises EvaluatorFault."""
+        """Call the function `verb` of `official.py`, and wait for its value. Raises EvaluatorFault."""
         ticket = uuid.uuid4().hex
         line = json.dumps({"ticket": ticket, "verb": verb, "arguments": arguments}).encode() + b"\n"
         with self._asking:

@@ -15,7 +15,11 @@ from gating.common.errors import UserError
 
 @dataclass(frozen=True)
 class GradingRequest:
-    """`rows` are the denominator. Of their `predictions`, the `chosen` are graded now. `strays` are ids with no row."""
+    """What to grade, and the `folder` for the logs.
+
+    The score is out of all `rows`, and counts all `predictions`. Only the `chosen` predictions are graded now.
+    `unknown_ids` are the ids of predictions that have no row.
+    """
 
     folder: Path
     rows: Mapping[str, Record]
@@ -25,7 +29,7 @@ class GradingRequest:
 
 
 def of_run(path: Path, only: Collection[str], dataset: str | None = None, split: str | None = None) -> GradingRequest:
-    """A run's predictions.jsonl, out of all the instances that the run set out to do. Raises UserError."""
+    """Grade a run's predictions.jsonl, scored out of all the instances in its manifest. Raises UserError."""
     run = RunFolder.open(path)
     predictions = _read_some(run.predictions_file)
     rows = rows_of(run, dataset, split)
@@ -35,7 +39,10 @@ def of_run(path: Path, only: Collection[str], dataset: str | None = None, split:
 def of_dataset(
     dataset: str, split: str, predictions: Path | None, folder: Path, only: Collection[str]
 ) -> GradingRequest:
-    """A file of predictions, or else the reference fixes, out of `only` or the whole data set. Raises UserError."""
+    """Grade a file of predictions, or the reference fixes if there is no file.
+
+    The score is out of the instances in `only`, or else the whole data set. Raises UserError.
+    """
     if RunFolder.exists(folder):
         raise UserError(f"{folder} is a run, whose own grades would be overwritten. Give another --output.")
     given = _read_some(predictions) if predictions else None
@@ -45,7 +52,7 @@ def of_dataset(
 
 
 def rows_of(run: RunFolder, dataset: str | None = None, split: str | None = None) -> dict[str, Record]:
-    """The rows of a run's own instances. `dataset` and `split` replace those on record. Raises UserError."""
+    """The data set's rows for a run's instances. `dataset` and `split` override the manifest's. Raises UserError."""
     if not (dataset := dataset or run.manifest.dataset):
         raise UserError(f"{run.path} came from no data set, so it has no hidden tests. Give the folder of a batch.")
     return _choose(load_rows(dataset, split or run.manifest.split or "test"), run.manifest.instances, dataset)
@@ -77,6 +84,6 @@ def _request(
         raise UserError(f"No prediction is for {name_some(wanted)}. Check that the data set is the right one.")
     predictions = [prediction for prediction in given if prediction.instance_id in rows]
     for prediction in predictions:
-        log_folder(folder, prediction)  # Refuses an unusable model name now, not hours in.
+        log_folder(folder, prediction)  # Refuses an unusable model name before grading starts.
     unknown_ids = [prediction.instance_id for prediction in given if prediction.instance_id not in known]
     return GradingRequest(folder, rows, predictions, chosen, unknown_ids)

@@ -1,4 +1,4 @@
-"""How a set of instances fared."""
+"""The score of a set of instances."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from evaluation.grading.grades import Grade
 
 @dataclass(frozen=True)
 class Score:
-    """`total` counts every instance, with a grade or not, so that no failure leaves the denominator."""
+    """`total` counts every instance, graded or not, so a missing grade counts as not resolved."""
 
     total: int
     grades: Mapping[str, Grade]

@@ -18,7 +18,7 @@ Pair = tuple[InstanceStatus, InstanceStatus]
 
 @dataclass(frozen=True)
 class Side:
-    """One run, on the paired instances alone. `only` are those that it resolved and the other did not."""
+    """One run's results on the paired instances. `only` has the ids that this run resolved and the other did not."""
 
     run: str
     resolved: Rate
@@ -35,7 +35,10 @@ class Side:
 
 @dataclass(frozen=True)
 class RunComparison:
-    """The `paired` instances have a grade in both runs. `settings` are those that differ, as A's and B's value."""
+    """Two runs, compared on the `paired` instances that both have graded.
+
+    `settings` maps each setting that differs to its values in A and in B.
+    """
 
     a: Side
     b: Side

@@ -1,4 +1,4 @@
-"""A report's layout, and its text for a terminal or for Markdown. No cell can add to the structure of either."""
+"""Lays out a report for a terminal or as Markdown. Cell text is escaped, so it cannot change the layout."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ LONGEST_TEXT = 2000
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#@]")
 
-Row = Sequence[str]
+Cells = Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,8 @@ class Section:
     """A table with `notes` under it, either of which may be empty. Without `columns`, rows are a label and a text."""
 
     title: str
-    rows: Sequence[Row] = ()
-    columns: Row = ()
+    rows: Sequence[Cells] = ()
+    columns: Cells = ()
     notes: Sequence[str] = ()
 
 

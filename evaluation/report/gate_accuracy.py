@@ -1,4 +1,4 @@
-"""The gate judged after the run, by grading every proposal on the hidden tests that it never saw."""
+"""Measures the gate after a run, by grading every proposal on the hidden tests."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -36,9 +36,11 @@ class GradedEpisode:
 
 @dataclass(frozen=True)
 class GateAccuracy:
-    """The first four rates are of proposals committed. `missed` had a right proposal and submitted a wrong one.
+    """How often the gate committed each kind of proposal, and how often the submitted patch was right.
 
-    `left_out` are finished instances with a proposal that has no grade.
+    `helpful` is the commit rate of right proposals over a wrong state, and `harmful` of wrong proposals over a right
+    state. `missed` has the instances that had a right proposal but submitted a wrong one. `left_out` has the finished
+    instances with an ungraded proposal.
     """
 
     helpful: Rate
@@ -88,7 +90,7 @@ class GateAccuracy:
 
 
 def grades_folder(run: RunFolder) -> Path:
-    """Apart from the run's own grades, so that they never reach its summary or a submission."""
+    """Where proposals' grades are kept. A separate folder keeps them out of the run's summary and submission."""
     return run.path / "proposals"
 
 
@@ -117,7 +119,10 @@ def grade_episode(run: RunFolder, entry: InstanceStatus, history: EpisodeHistory
 
 
 def _grades(run: RunFolder, entry: InstanceStatus, history: EpisodeHistory) -> dict[str, Grade | None]:
-    """By the patch's text. The run's own grade serves for what it submitted. A failure of infrastructure is none."""
+    """The grade of each of an instance's patches, keyed by the patch's text.
+
+    The submitted patch uses the run's own grade. A patch whose grading failed for infrastructure has None.
+    """
     submitted = entry.final.patch.text if entry.final else ""
     grades = {}
     for patch in [submitted, *(proposal.patch.text for proposal in history.proposals.values())]:

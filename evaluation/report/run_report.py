@@ -25,7 +25,7 @@ _GROUPINGS: dict[str, Callable[[InstanceStatus], str]] = {
 
 @dataclass(frozen=True)
 class Group:
-    """Instances with something in common. `resolved` is None if the run is not graded."""
+    """Instances with the same status, repository, difficulty or stop. `resolved` is None if the run is not graded."""
 
     name: str
     instances: int
@@ -35,9 +35,10 @@ class Group:
 
 @dataclass(frozen=True)
 class RunReport:
-    """`resolved` is out of every instance that the run set out to do. `caveats` say what that counts against it.
+    """The figures of one run.
 
-    `verified_resolved` is out of the verified patches that have a grade.
+    `resolved` is out of every instance in the manifest. `caveats` name the instances that count as not resolved because
+    they are unfinished or ungraded. `verified_resolved` is out of the verified patches that have a grade.
     """
 
     run: str
@@ -105,7 +106,7 @@ def _caveats(run: RunFolder, entries: Sequence[InstanceStatus]) -> Iterator[str]
 
 
 def _groups(entries: Sequence[InstanceStatus], key: Callable[[InstanceStatus], str], graded: bool) -> list[Group]:
-    """Largest first."""
+    """The groups of entries with the same `key`, largest first."""
     members = defaultdict(list)
     for entry in entries:
         members[key(entry)].append(entry)

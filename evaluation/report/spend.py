@@ -1,4 +1,4 @@
-"""What a set of instances used."""
+"""The money, tokens and time that a set of instances used."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,10 +12,10 @@ from evaluation.runs.status import InstanceStatus, total_usage
 
 @dataclass(frozen=True)
 class Spend:
-    """`usage` includes unfinished instances. The figures for one instance are over the finished ones.
+    """`usage` includes unfinished instances. The means and the median are over finished instances only.
 
-    A figure is None where a price is unknown or there is nothing to divide by. `per_resolved` is also None until every
-    finished instance has its grade.
+    A figure is None if a price is unknown or there is nothing to divide by. `per_resolved` is also None until every
+    finished instance is graded.
     """
 
     usage: Usage

@@ -30,7 +30,7 @@ class Rate:
 
 
 def wilson(count: int, total: int) -> tuple[float, float]:
-    """The score interval, which stays inside [0, 1] and keeps its width at 0 of n and n of n."""
+    """The Wilson score interval. It stays inside [0, 1], and is not empty at 0 of n or n of n."""
     z = NormalDist().inv_cdf(1 - ALPHA / 2)
     if not total:
         return 0.0, 1.0

@@ -1,6 +1,6 @@
 """An episode's event log, read as rounds, proposals and conversations.
 
-A resumed episode passes through its decisions again and can come out differently. The later event then stands.
+A resumed episode repeats its decisions, and may log different ones. The later event replaces the earlier.
 """
 
 from collections.abc import Iterable

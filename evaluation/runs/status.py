@@ -1,4 +1,4 @@
-"""Where each instance of a run stands. It takes no event log to know that of one that is finished."""
+"""The status of each instance of a run. A finished instance's event log is not read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,7 +43,10 @@ def read_statuses(run: RunFolder) -> list[InstanceStatus]:
 
 
 def is_graded(entries: Sequence[InstanceStatus]) -> bool:
-    """Whether a resolved rate can be given. Empty patches have their grade at once, so alone they do not show it."""
+    """Whether the run has been graded.
+
+    An empty patch has a grade without any grading. So empty patches count only if every finished instance has a grade.
+    """
     grades = [entry.grade for entry in entries if entry.final]
     return any(grade and grade.outcome != "empty" for grade in grades) or (bool(grades) and all(grades))
 

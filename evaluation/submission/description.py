@@ -36,7 +36,7 @@ def system_name(settings: Mapping[str, Any]) -> str:
 
 
 def metadata(settings: Mapping[str, Any]) -> str:
-    """What the run can tell is filled in, and the rest is BLANK."""
+    """The text of metadata.yaml. Fields that the settings do not determine are BLANK, for the authors to fill in."""
     tries_once = settings.get("mode") == "single" or (settings.get("workers"), settings.get("rounds")) == (1, 1)
     fields: dict[str, dict[str, object]] = {group: dict.fromkeys(names, BLANK) for group, names in FIELDS.items()}
     fields["info"] |= {"name": system_name(settings)}

@@ -15,7 +15,7 @@ _SEARCHES_THE_WEB = re.compile(r":online\b|perplexity/|\bsonar\b|[-_]search\b|de
 
 
 def predictions_of(run: RunFolder, partial: bool) -> list[Prediction]:
-    """A batch's predictions by instance id. Raises UserError if it is unfinished, unless `partial` allows that."""
+    """A batch's predictions, sorted by id. Raises UserError if the batch is unfinished, unless `partial` is set."""
     if run.manifest.command != "batch":
         raise UserError(f"{run.path} was written by `srma {run.manifest.command}`. Only a batch can be submitted.")
     predictions = sorted(read_predictions(run.predictions_file), key=lambda prediction: prediction.instance_id)
@@ -30,7 +30,7 @@ def predictions_of(run: RunFolder, partial: bool) -> list[Prediction]:
 
 
 def benchmark_of(dataset: str) -> str | None:
-    """Such as `verified`, for that data set or a copy that is named after it."""
+    """The benchmark's name, such as `verified`, if `dataset` is that benchmark or a file named after it."""
     words = re.findall(r"[a-z]+", PurePath(dataset).name.lower())
     return next((name for name, hub_id in NAMED.items() if dataset == hub_id or name in words), None)
 
@@ -53,7 +53,7 @@ def check_checklist(run: RunFolder, predictions: list[Prediction]) -> None:
 
 
 def own_code(settings: Mapping[str, Any]) -> list[str]:
-    """The flags by which the user brought code or prompts of their own, for which srma cannot vouch."""
+    """The flags with which the run used its authors' own code or prompts. srma cannot vouch for those."""
     plugged_in = {
         "--gate": ":" in settings.get("gate", ""),
         "--verifier": settings.get("verifier"),

@@ -39,7 +39,7 @@ class HostedReport:
 
     @property
     def problem(self) -> str | None:
-        """Why `resolved` is not the run's score, if it is not."""
+        """Why `resolved` is not the run's true score, or None if it is."""
         if self.submitted < self.sent:
             return f"The service took only {self.submitted} of {self.sent} predictions. Run this again for the rest."
         if self.pending:
@@ -60,10 +60,10 @@ class HostedReport:
 def grade_hosted(
     predictions: Sequence[Prediction], benchmark: str | None, split: str, folder: Path, tell: Callable[[str], None]
 ) -> HostedReport:
-    """Upload, wait, and save the report under `folder`. Raises UserError, before any upload if it can.
+    """Upload, wait, and save the report under `folder`. Raises UserError, before any upload where possible.
 
-    An upload cannot be changed, so the hosted run is named after the patches: the same ones go on with the same run,
-    and changed ones can never be given its verdicts.
+    An upload cannot be changed, so the hosted run is named by a digest of the patches. The same patches continue the
+    same hosted run, and changed patches start a new one.
     """
     if benchmark not in SUBSETS:
         raise UserError(f"The service grades only {' and '.join(SUBSETS)}. If this run is on one, give --benchmark.")
@@ -126,7 +126,7 @@ class _HostedService:
 
 
 def _cause(printed: str) -> str:
-    """A refusal or a timeout comes first, since sb-cli goes on from those to fail for some other reason."""
+    """The cause of an sb-cli failure. A refusal or timeout is preferred, because later errors only follow from it."""
     telling = re.search(r"API request failed with status code \d+.*|\w[\w ]* timed out after.*", printed)
     return (telling[0] if telling else printed.strip().rpartition("\n")[2]).rstrip(". ") + "."
 

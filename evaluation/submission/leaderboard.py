@@ -17,7 +17,7 @@ from gating.common.errors import UserError
 
 
 class LeaderboardEntry:
-    """The two trees in `folder`, under the names that SWE-bench gives them."""
+    """The paths in a submission `folder`, under the names that SWE-bench gives them."""
 
     def __init__(self, folder: Path) -> None:
         self.repository, self.entry = folder / "submission-repo", folder / "entry"
@@ -28,9 +28,9 @@ class LeaderboardEntry:
 
 
 def write_submission(run: RunFolder, predictions: Sequence[Prediction], rows: Mapping[str, Record]) -> LeaderboardEntry:
-    """Write RUN/submission, scored out of all `rows`. Raises UserError unless each patch, as it is now, was graded.
+    """Write RUN/submission, scored out of all `rows`. Raises UserError if a patch has no current grade.
 
-    A metadata.yaml or README.md that is there stays, since its authors may have edited it.
+    An existing metadata.yaml or README.md is kept, since its authors may have edited it.
     """
     grades = read_grades(run.path, predictions)
     if ungraded := {prediction.instance_id for prediction in predictions} - grades.keys():

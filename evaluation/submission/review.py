@@ -1,4 +1,4 @@
-"""Checking a written submission as its reviewers would, from its files alone, and saying what is left to do."""
+"""Checks a written submission from its files alone, as a reviewer would, and lists the steps that are left."""
 
 import json
 from collections.abc import Iterator
@@ -14,11 +14,11 @@ from evaluation.submission.leaderboard import LeaderboardEntry
 from gating.common.errors import UserError
 
 LARGEST_FILE_MB = 100
-"""GitHub refuses a push with a larger one."""
+"""GitHub refuses a push that has a larger file."""
 
 
 def check_submission(submission: LeaderboardEntry) -> None:
-    """Raise UserError unless every prediction has its trace, and every claim its evidence."""
+    """Raise UserError unless every prediction has a trace, and the logs agree with every grade."""
     predictions = read_predictions(submission.predictions)
     resolved = set(json.loads(submission.results.read_bytes())["resolved"])
     if untraced := [each.instance_id for each in predictions if not _has_trace(submission, each)]:
@@ -42,7 +42,7 @@ def resolved_in(submission: LeaderboardEntry) -> str:
 
 
 def steps_left(submission: LeaderboardEntry, benchmark: str | None) -> Iterator[str]:
-    """Raises UserError if metadata.yaml is no longer valid."""
+    """What the authors still have to do. Raises UserError if metadata.yaml is no longer valid."""
     yield f"Push {submission.repository} to a public GitHub repository. Read some traces first: they are unredacted."
     if blanks := _blanks(submission.metadata):
         yield f"Fill in {submission.metadata}: {', '.join(blanks)}."

@@ -12,7 +12,10 @@ from evaluation.runs.history import Conversation, EpisodeHistory, Round
 
 
 def render_trace(instance_id: str, events: Sequence[AnyEvent], result: Result) -> str:
-    """All that came from a model or a repository is fenced. Provider errors are left out: they can name a server."""
+    """The episode as Markdown.
+
+    Text from models and repositories goes in code blocks. Provider errors are left out, because they can name a server.
+    """
     history = EpisodeHistory.of(events)
     blocks = [f"# {instance_id}", *_choice(history, result), *_findings_and_checks(history)]
     for round in history.rounds.values():

@@ -17,22 +17,25 @@ FOUR_GATES = ("grounded", "free-form", "self", "none")
 
 @dataclass(frozen=True)
 class Trial:
-    """One arm's conditions for one seed. Without an `advisor`, the proposer and the judge are scripted."""
+    """One arm's conditions for one seed. Without a `model`, the proposer and the judge are scripted."""
 
     seed: int
     model: ModelProposer | None = None
     own_verifier: str | None = None
 
     def rng(self, *purpose: object) -> Random:
-        """A stream that depends only on the seed and the purpose, so that all arms meet the same luck."""
+        """Random numbers that depend only on the seed and `purpose`, so that all arms draw the same numbers."""
         return Random(repr((self.seed, *purpose)))
 
     def gate(self, name: str, goal: str, scripted_judge: Judge) -> Gate:
-        """The gate of that name. For `self`, a model judges towards `goal` if there is one."""
+        """The gate called `name`.
+
+        The `self` gate asks the model about `goal`, or `scripted_judge` if there is no model.
+        """
         return gate_named(name, self.model.judge(goal) if self.model else scripted_judge)
 
     def verifier(self, built_in: Verifier[Output]) -> Verifier[Output]:
-        """What the gate is grounded in: `built_in`, or what the user's plugin makes of it. Measures never use that."""
+        """The gate's verifier: `built_in`, or the user's plug-in around it. Measures never use the plug-in."""
         if self.own_verifier is None:
             return built_in
         remedy = "it must take the testbed's verifier and return a gating.verifier.Verifier"
@@ -47,7 +50,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class TrialOutcome:
-    """A trial's figures by name, where None means that the thing never happened, and its course step by step."""
+    """A trial's `measures` by name, and its `curve` over the steps. A measure is None if its event never happened."""
 
     measures: Mapping[str, float | None]
     curve: Sequence[float] = ()

@@ -1,4 +1,4 @@
-"""A model in the seat of the proposer, and of the `self` gate's judge."""
+"""Lets a model propose a testbed's memory updates, and judge them for the `self` gate."""
 
 from dataclasses import dataclass
 from typing import TypeVar

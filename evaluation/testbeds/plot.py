@@ -1,4 +1,4 @@
-"""A study as one picture, with a panel for each experiment."""
+"""Draws a testbed's results as one picture, with a panel for each experiment."""
 
 import io
 import math

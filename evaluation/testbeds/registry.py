@@ -36,7 +36,7 @@ def experiments_of(testbed: str, gates: Sequence[str] = (), only: Sequence[str] 
 
 
 def describe_models(testbed: str, proposer: str | None, judge: str | None) -> str:
-    """The label on all results, given the models' names. The theorems are about set processes, so no model proposes."""
+    """A line that says which models proposed and judged. The theory testbed always uses its scripted proposer."""
     if proposer is None:
         return "Proposer and judge: scripted and fallible, not a model"
     return f"Proposer: {'scripted' if testbed == 'theory' else proposer}. Judge: {judge}"

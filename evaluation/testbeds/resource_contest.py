@@ -1,7 +1,7 @@
 """Resource Contest: find the worker with the highest hidden cap, and give it the budget.
 
-The memory is an estimate of each cap. The orchestrator's split and the workers' plays follow from it, and the verifier
-holds it against what the environment last returned. Only `ResourceContest` knows the caps.
+The memory is an estimate of each cap. The estimates decide how the budget is split and what each worker plays. The
+verifier compares the estimates with the last round's returns. Only `ResourceContest` knows the caps.
 """
 
 import re
@@ -102,7 +102,7 @@ class Estimates:
 
 
 class ReturnsVerifier(Verifier[Estimates]):
-    """The risk is how far the estimates lie from all caps that could explain `returns`, which are the last round's."""
+    """The risk is the distance from the estimates to the nearest caps that explain the last round's `returns`."""
 
     def __init__(self) -> None:
         self.returns: Sequence[Return] = ()
@@ -165,7 +165,7 @@ def _scripted_estimate(trial: Trial, round_: int, worker: int, seen: Return) -> 
 
 
 def _scripted_judge(kept: str, candidate: str) -> bool:
-    """Believes any text but one in which a cap leaps upwards."""
+    """Accepts the candidate unless one of its caps rises by more than BELIEVABLE_RISE."""
     old, new = (map(int, re.findall(r"cap (\d+)", text)) for text in (kept, candidate))
     return all(after - before <= BELIEVABLE_RISE for before, after in zip(old, new, strict=True))
 

@@ -10,7 +10,7 @@ from evaluation.testbeds.experiment import Arm, Experiment, Trial, TrialOutcome
 
 @dataclass(frozen=True)
 class MeasureSummary:
-    """A measure over the seeds in which it `happened`. `sd` is the sample's, and 0 for a single one."""
+    """A measure's mean over the seeds in which it `happened`. `sd` is the sample's, and is 0 for a single seed."""
 
     mean: float | None
     sd: float
@@ -32,7 +32,7 @@ class MeasureSummary:
 
 @dataclass
 class ExperimentResults:
-    """`cast` says who proposed and who judged. `outcomes` has one for each experiment, arm and seed played so far."""
+    """`models_label` says who proposed and judged. `outcomes` is keyed by experiment and arm, and lists the seeds."""
 
     testbed: str
     models_label: str
@@ -45,7 +45,7 @@ class ExperimentResults:
         return sum(len(experiment.arms) for experiment in self.experiments)
 
     def run(self, new_trial: Callable[[int], Trial], on_arm_played: Callable[[], None] = lambda: None) -> None:
-        """Play each arm on all seeds. What was played stays here if this is cut short."""
+        """Play each arm on all seeds. If this is interrupted, `outcomes` keeps the finished trials."""
         for experiment in self.experiments:
             for name, arm in experiment.arms.items():
                 for seed in self.seeds:

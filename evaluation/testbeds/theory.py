@@ -27,7 +27,7 @@ COMPARISONS, FLAKY_CHECKS = 1000, 4
 
 @dataclass(frozen=True)
 class Notes:
-    """A memory whose `text` is all that a judge can read, and whose `error` is what acting on it comes to."""
+    """A memory. A judge can read only its `text`, and acting on the memory has the risk `error`."""
 
     error: float
     text: str = ""
@@ -42,7 +42,7 @@ class ExactVerifier(Verifier[float]):
 
 
 class FlakyVerifier(Verifier[float]):
-    """A run reports the share of a few checks that failed, each with the output's true risk as its chance."""
+    """Reports the share of FLAKY_CHECKS checks that failed. Each fails with the output's true risk as its chance."""
 
     def __init__(self, rng: Random) -> None:
         self._rng = rng

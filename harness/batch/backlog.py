@@ -16,12 +16,12 @@ _FAILURES = (Stop.SANDBOX_ERROR, Stop.PROVIDER_ERROR, Stop.INTERNAL_ERROR)
 
 @dataclass(frozen=True)
 class Backlog:
-    """`instances` are in the order to run them. `spent` is all that the run has paid for, in separate sums."""
+    """The `instances` left to run, in order. `spent` lists all the usage that the run has paid for so far."""
 
     instances: Sequence[Instance]
     spent: Sequence[Usage] = ()
     finished: Sequence[Usage] = ()
-    """One for each instance that has its final result."""
+    """The usage of each instance that has a final result."""
 
 
 def manifest_entries(instances: Sequence[Instance]) -> dict[str, ManifestEntry]:
@@ -29,10 +29,10 @@ def manifest_entries(instances: Sequence[Instance]) -> dict[str, ManifestEntry]:
 
 
 def backlog_of(run: RunFolder | None, chosen: Sequence[Instance]) -> Backlog:
-    """Those of `chosen` without a final result. Grades play no part in this.
+    """The `chosen` instances that have no final result. Grades play no part in this.
 
-    Instances that share an image are adjacent, so that it is pulled once. Those that failed last time go last, or a
-    few that always fail could stop every resume before it reached the rest.
+    Instances that share an image are adjacent, so that the image is pulled once. Instances that failed last time go
+    last. Otherwise a few that always fail could stop every resume before it reached the rest.
     """
     spent: list[Usage] = []
     finished: dict[str, Usage] = {}

@@ -1,8 +1,8 @@
-"""The same batch on a Ray cluster: one Machine on each node, all working for the driver's Dispatcher.
+"""Runs a batch on a Ray cluster: one BatchRunner on each node, all served by the driver's Dispatcher.
 
-Ray lets a driver call an actor, but not the reverse. So a node posts its calls on the dispatcher, and a thread of the
-driver collects, makes and answers them. A node waits for each answer, just as a local thread waits for a return. That
-keeps budgets exact and events stored, with no shared file system, and a node that was given up on can write nothing.
+Ray lets a driver call an actor, but not the reverse. So a node queues its calls to the dispatcher, and a thread of the
+driver fetches the calls, makes them and sends the answers. The node waits for each answer, as it would for a local
+call. Budgets therefore stay exact, no shared file system is needed, and a lost node can write nothing.
 """
 
 import itertools
@@ -31,7 +31,7 @@ from harness.portable_settings import PortableSettings
 from harness.settings import Settings
 
 STARTS = 3
-"""For one node whose worker process keeps dying."""
+"""How many times a node's worker process is started, if it keeps dying."""
 
 WIND_UP_SECONDS = 15
 _POLL_SECONDS = 0.5
@@ -81,7 +81,7 @@ def _connected(address: str) -> Iterator[None]:
 
 
 def _check_port(address: str) -> None:
-    """Ray itself would keep trying a wrong address for minutes."""
+    """Raise OSError if nothing listens at `address`. Ray itself would keep trying a wrong address for minutes."""
     parts = urlsplit(address if "://" in address else f"//{address}")
     if parts.port:
         socket.create_connection((parts.hostname, parts.port), timeout=10).close()
@@ -112,7 +112,7 @@ class _NodePool:
                 self._serving.pop(node_id).result()
 
     def shut_down(self) -> None:
-        """Nodes get time to hand in their work and remove their images. One that is busy pulling is not waited for."""
+        """Give the nodes WIND_UP_SECONDS to send their results and remove their images, then kill their actors."""
         import ray
 
         try:
@@ -166,7 +166,7 @@ class _NodePool:
 
 
 class _Node:
-    """The actor. Its Machine runs on a thread of its own, so that the driver can collect calls all the while."""
+    """The Ray actor. Its BatchRunner has its own thread, so that the driver can fetch calls while it works."""
 
     def __init__(self) -> None:
         self._calls: queue.SimpleQueue[Call] = queue.SimpleQueue()
@@ -186,7 +186,7 @@ class _Node:
         return jobs_for(settings)
 
     def exchange(self, answers: list[Answer]) -> list[Call] | None:
-        """Take answers, and give the calls that have been posted since. None when the machine has finished."""
+        """Take the driver's answers, and return the calls queued since. Returns None once the runner has finished."""
         for number, answer in answers:
             self._pending.pop(number).set_result(answer)
         try:
@@ -221,7 +221,7 @@ class _Remote:
 
 
 class _Raised:
-    """Tells an exception that was raised from one that was returned, as `Budget.cancellation` does."""
+    """Wraps an exception that a call raised. Some calls, such as `Budget.cancellation`, return one as their value."""
 
     def __init__(self, error: Exception) -> None:
         self.error = error

@@ -1,4 +1,4 @@
-"""The one place that knows a run's queue, money and files, however many machines work for it."""
+"""Owns a batch's queue, budget and run folder, for all the machines that work on it."""
 
 import threading
 from collections import Counter, deque
@@ -18,7 +18,7 @@ from harness.display.progress import Progress
 from harness.options.batch import BatchOptions
 
 ATTEMPTS = 2
-"""For one instance in one invocation. Each goes on from the log, so another attempt costs few calls."""
+"""Attempts at one instance in one invocation. An attempt resumes from the event log, so a second one is cheap."""
 
 _PROJECTIONS = 50
 _FATAL = (Stop.OUT_OF_CREDIT, Stop.MODEL_REJECTED)
@@ -53,14 +53,17 @@ class Dispatcher:
             self._jobs[machine] = jobs
 
     def remove_machine(self, machine: str, why: str) -> None:
-        """`machine` was lost: what it held goes to the others."""
+        """Forget a lost machine. Each instance that it held counts as a failed attempt, and may be queued again."""
         with self._lock:
             self._jobs.pop(machine, None)
             for instance_id in self._held_by(machine):
                 self._fail(self._out.pop(instance_id)[1], why)
 
     def take(self, machine: str) -> Instance | None:
-        """The next instance, if there is one now. A machine gets more than it can run only if no other needs them."""
+        """The next instance, or None for now.
+
+        A busy machine gets one only if enough are left for the other machines.
+        """
         with self._lock:
             is_busy = len(self._held_by(machine)) >= self._jobs[machine]
             kept_for_others = sum(self._jobs.values()) - self._jobs[machine] if is_busy else 0
@@ -71,7 +74,7 @@ class Dispatcher:
             return instance
 
     def is_open(self) -> bool:
-        """Whether any instance is out, or may yet go out."""
+        """Whether any instance is held by a machine, or may still be handed out."""
         with self._lock:
             return bool(self._out or (self._waiting and not self.stopped()))
 
@@ -88,14 +91,14 @@ class Dispatcher:
         self._winding_down = Stopped(Stop.INTERRUPTED, detail)
 
     def halt(self, reason: Stop, detail: str = "") -> None:
-        """End every episode within seconds. The first reason stands."""
+        """End every episode within seconds. If this is called twice, the first reason is kept."""
         self.budget.cancel(Stopped(reason, detail))
 
     def events(self, instance_id: str) -> list[AnyEvent]:
         return self._run.events(instance_id)
 
     def store(self, instance_id: str, event: AnyEvent) -> None:
-        """After a failed write an instance stores nothing more, because a log with a gap could not be resumed."""
+        """Store an event. After a failed write the instance stores no more, because a log with a gap cannot resume."""
         if instance_id not in self.unwritten:
             try:
                 self._run.store(instance_id, event)
@@ -106,7 +109,7 @@ class Dispatcher:
         self._progress.sink(event)
 
     def give_back(self, instance_id: str) -> None:
-        """The run stopped before this instance had its turn."""
+        """Queue an instance again, because the run stopped before the instance began."""
         with self._lock:
             self._waiting.appendleft(self._out.pop(instance_id)[1])
 

@@ -31,7 +31,7 @@ def describe(dataset: str, output: Path | None, settings: Settings, selection: S
     to_pull = f"up to {unknown}" if unknown else list(states.values()).count("pull")
     jobs = "on the cluster" if settings.batch.ray else f"{jobs_for(settings)} at a time"
     yield f"To run: {len(left)} of {len(chosen)} chosen, {jobs}. Images to pull: {to_pull} of {len(states)}."
-    yield _ceiling(len(left), settings)
+    yield _cost_cap(len(left), settings)
 
 
 def _state(image: str, settings: Settings) -> str:
@@ -43,7 +43,7 @@ def _state(image: str, settings: Settings) -> str:
         return "unknown"
 
 
-def _ceiling(count: int, settings: Settings) -> str:
+def _cost_cap(count: int, settings: Settings) -> str:
     limits = [limit for limit in (count * settings.limits.cost_limit, settings.batch.run_cost_limit) if limit]
     if count and not limits:
         return "No limit on cost is set."

@@ -1,4 +1,4 @@
-"""One machine's share of a batch: fetching images ahead of need, and running a few episodes at a time."""
+"""Runs one machine's share of a batch: pulls images in advance, and runs a few episodes at a time."""
 
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
@@ -23,7 +23,7 @@ from harness.sandboxes.image_cache import DiskFull
 from harness.settings import Settings
 
 AHEAD = 2
-"""Instances whose images are fetched while they wait for their turn."""
+"""How many waiting instances have their images pulled in advance."""
 
 MEMORY_PER_WORKER = 2 * 2**30
 
@@ -45,9 +45,9 @@ def memory_per_job(settings: Settings) -> int:
 
 
 class BatchRunner:
-    """Works for `dispatcher`, which may be on another machine, under the `name` by which it is enrolled there.
+    """Runs the instances that `dispatcher` hands to the machine `name`. The dispatcher may be on another machine.
 
-    `run` is the run folder's path on the dispatcher's machine, and only names the run.
+    `run` is the run folder's path on the dispatcher's machine. Here it only identifies the run's pulled images.
     """
 
     def __init__(
@@ -81,7 +81,10 @@ class BatchRunner:
                 done.result()
 
     def _hold_image(self, instance: Instance, hold: HoldImage) -> ExitStack | None:
-        """What to close when the instance is over, or None if it cannot run now. No instance's clock runs yet."""
+        """Pull and hold the instance's image. Returns the hold to close, or None if the instance cannot run now.
+
+        The time that a pull takes does not count against the instance's time limit.
+        """
         held = ExitStack()
         try:
             held.enter_context(hold(instance.image, self._dispatcher.budget.check))
@@ -115,5 +118,5 @@ class BatchRunner:
             return run_task(Task(instance.issue), self._backend.opener(instance.image), self._settings, log, budget)
         except UserError as error:
             return Result("no_patch", Stop.SANDBOX_ERROR, str(error))
-        except Exception as error:  # One odd instance must not end the others, nor pass for finished.
+        except Exception as error:  # One instance's crash must not stop the others, or count as finished.
             return Result("no_patch", Stop.INTERNAL_ERROR, repr(error))

@@ -58,7 +58,7 @@ def _slice(text: str) -> slice:
 
 
 def _sample(instances: Sequence[Instance], size: int, seed: int) -> list[Instance]:
-    """Ranking by a hash, unlike `random.sample`, ignores the file's order and makes a larger sample hold a smaller."""
+    """Draw by a hash of each id. So the data set's order does not matter, and a larger sample contains a smaller."""
     ranked = sorted(instances, key=lambda instance: digest(f"{seed}:{instance.id}".encode()))
     drawn = {instance.id for instance in ranked[: max(size, 0)]}
     return [instance for instance in instances if instance.id in drawn]

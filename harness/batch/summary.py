@@ -16,10 +16,10 @@ from evaluation.run_folder import RunFolder
 
 @dataclass(frozen=True)
 class Summary:
-    """Where the chosen instances stand, earlier invocations included.
+    """The state of the chosen instances, including those that earlier invocations finished.
 
-    `statuses` counts the final results, and `unfinished` has the ids of the rest, which a resume goes on with.
-    `usage` is the whole run's, `stopped` says why it ended early, and `score` is there if it was asked for.
+    `statuses` counts the final results. `unfinished` has the ids of the other instances, which a resume continues.
+    `usage` is the whole run's, `stopped` says why the run ended early, and `score` is set if grading was asked for.
     """
 
     predictions: Path

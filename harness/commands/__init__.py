@@ -1,1 +1,1 @@
-"""One module per subcommand. Each imports its machinery when it runs, so that `--help` stays quick."""
+"""One module per subcommand. Each imports what it needs only when it runs, so that `--help` stays quick."""

@@ -54,7 +54,7 @@ def _grade_proposals(run: "RunFolder", settings: Settings) -> None:
     from harness.grading import grade_with_progress, open_evaluator
 
     rows, predictions = rows_of(run), list(to_grade(run, read_statuses(run)))
-    grades_folder(run).mkdir(exist_ok=True)  # Reports judge the gate wherever this exists.
+    grades_folder(run).mkdir(exist_ok=True)  # Reports measure the gate only if this folder exists.
     if predictions:
         with open_evaluator(rows, grades_folder(run), settings) as evaluator:
             grade_with_progress(evaluator, predictions)

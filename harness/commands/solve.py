@@ -57,7 +57,7 @@ def _one_of(address: str | None, issue: str | None) -> str:
 
 @contextmanager
 def _failures_as_json() -> Iterator[None]:
-    """A script gets its one object also when there is no solution to show."""
+    """Print a JSON object also when an error or Ctrl-C leaves no solution to print."""
     try:
         yield
     except (UserError, SandboxError, OSError) as error:

@@ -43,5 +43,5 @@ def _open_in_browser(page: Path) -> None:
 
     # With no desktop, `webbrowser` would fall back to a text browser, which takes over the terminal.
     if sys.platform != "linux" or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"))):
-        # It can wait for the browser to exit, and the pages must be written meanwhile.
+        # `webbrowser.open` can block until the browser exits, and the pages must be written meanwhile.
         threading.Thread(target=webbrowser.open, args=[page.resolve().as_uri()]).start()

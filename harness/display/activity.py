@@ -1,4 +1,4 @@
-"""What is going on right now. Events only update it, and the words are found when someone looks."""
+"""The live state of an episode or a batch. Events update the state, and text is made only when it is drawn."""
 
 import threading
 import time
@@ -15,7 +15,7 @@ Clock = Callable[[], float]
 
 @dataclass(frozen=True)
 class AgentStep:
-    """An agent's latest reply, or the wait that keeps it from the next."""
+    """An agent's latest reply, or its present wait on the provider."""
 
     number: int = 0
     latest: Message | Waiting | None = None

@@ -10,7 +10,7 @@ from evaluation.formatting import escape_controls
 
 def say(text: str) -> None:
     """Progress and errors, on stderr. While a live display is up, they appear above it."""
-    with suppress(OSError):  # That nobody is listening any more is no reason to lose paid work.
+    with suppress(OSError):  # A closed stderr must not end a run that has been paid for.
         _write(text, sys.stderr)
 
 

@@ -1,4 +1,4 @@
-"""The display of one episode: its story as it happens, and what each agent is doing."""
+"""The display of one episode: its decisions as they happen, and what each agent is doing."""
 
 import time
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from harness.display.console import is_watched, say
 from harness.display.decisions import DecisionFormatter, Line
 
 LONGEST_SILENCE = 30
-"""Seconds. A log with every step would bury the story, and one with none would look like a hang."""
+"""Seconds between status lines in a plain log. Every step would be too many lines, and none would look like a hang."""
 
 
 @contextmanager

@@ -27,9 +27,9 @@ _STYLES: dict[Tone, tuple[str, str]] = {
 
 
 class LiveEpisode:
-    """The story scrolls by, above a few lines that a timer redraws, so an agent's step costs no drawing.
+    """Prints an episode's decisions, above a footer that shows each agent's step.
 
-    Those lines are up only from the first event to the last.
+    A timer redraws the footer, so an event costs no drawing. The footer is shown from the first event to the last.
     """
 
     def __init__(self) -> None:

@@ -10,7 +10,7 @@ from harness.display.activity import Tally
 from harness.display.console import is_watched, say
 
 SECONDS_BETWEEN_WAITS = 30
-"""A provider that pushes back does so to every agent at once, and one line says it for them all."""
+"""A rate limit makes every agent wait at once, so waits are reported at most this often."""
 
 
 class Progress:

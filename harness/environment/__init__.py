@@ -1,1 +1,1 @@
-"""A place where a repository's tests run: found or built, proved, and cached. Start at `prepare.py`."""
+"""Finds or builds the environment in which a repository's tests run, tests it, and caches it. Start at `prepare.py`."""

@@ -1,4 +1,4 @@
-"""The one kind of sandbox that has a network: where install commands run, for a build or for the set-up agent."""
+"""The only sandbox that has a network. Install commands run in it, for a build or for the set-up agent."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,10 @@ find / -xdev -type f -cnewer "$SRMA_DIR/started" -print0 | xargs -0r grep -lsFf 
 
 
 class BuildSandbox:
-    """A sandbox of `image` with `tree` in it and the user's access. Credentials are blanked out of all its output."""
+    """A sandbox of `image` that holds `tree` and can reach the package index.
+
+    Credentials are redacted from its output.
+    """
 
     def __init__(self, image: str, tree: Path, options: SandboxOptions, network: str, index: IndexSettings) -> None:
         if network not in {known["Name"] for known in docker_client().api.networks()}:
@@ -44,13 +47,16 @@ class BuildSandbox:
         self._sandbox.close()
 
     def files_with_credentials(self) -> list[str]:
-        """Those that commands wrote here, such as a pip.conf."""
+        """The files that commands wrote here and that contain credentials, such as a pip.conf."""
         if not (secrets := self._index.secrets):
             return []
         return self.run(_FIND_SECRETS, stdin="\n".join(secrets).encode(), timeout=1800).text.splitlines()
 
     def save_as(self, image: str) -> None:
-        """Keep the files as an image. The access was only ever in variables and in memory, so none of it is there."""
+        """Commit the files as `image`.
+
+        The index settings were only in variables and in memory, so it has none of them.
+        """
         repository, _, tag = image.partition(":")
         config = {"Entrypoint": [], "Cmd": ["bash"]}
         docker_client().api.commit(self._sandbox.container_id, repository, tag, conf=config)

@@ -1,12 +1,14 @@
-"""Turning a recipe into an image, and proving that image."""
+"""Builds an image from a recipe, and runs the smoke test in it."""
 
 import re
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Annotated
 
 from docker.errors import APIError
+from pydantic import AliasChoices, Field
 
 from evaluation.digest import digest
 from gating.common.errors import UserError
@@ -22,28 +24,28 @@ from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.images import docker_client, ensure_image, id_of
 
 REPOSITORY = "srma-environment"
-FILES_TO_PROVE = 20
+SMOKE_TEST_FILES = 20
 
 _UNREACHABLE = re.compile(r"Retrying \(Retry\(total=0.*after connection broken by '?(\w+)")
-# pip takes a refused password or a wrong path for an empty index. No real one lacks these packages.
+# pip reports a refused password or a wrong path as an empty index. Every real index has these packages.
 _EMPTY = re.compile(r"requirement (pytest|setuptools|wheel|hatchling|flit.core|poetry.core)[^\w-].*from versions: none")
 
 
 @dataclass(frozen=True)
 class Build:
-    """What came of a recipe. `image` is None if an install command failed."""
+    """The result of building a recipe. `image` is None if an install command failed."""
 
     recipe: Recipe
     image: str | None
-    proof: SmokeTest
+    smoke_test: Annotated[SmokeTest, Field(validation_alias=AliasChoices("smoke_test", "proof"))]  # As 0.1.0 stored it.
 
     @property
     def quality(self) -> tuple[bool, bool, int]:
-        return self.proof.holds, self.image is not None, -self.proof.gaps
+        return self.smoke_test.holds, self.image is not None, -self.smoke_test.gaps
 
 
 class Builder:
-    """Builds environments for one project. An image is named after all that went into it, and is never built twice."""
+    """Builds environments for one project. An image's tag is a digest of its inputs, so no image is built twice."""
 
     def __init__(
         self, project: Project, options: EnvironmentOptions, sandboxes: SandboxOptions, tell: Callable[[str], None]
@@ -60,23 +62,30 @@ class Builder:
         return f"{REPOSITORY}:{digest([base, recipe.install, recipe.env, self._project.fingerprint])[:20]}"
 
     def build(self, recipe: Recipe) -> Build:
-        """Raises UserError for what no other recipe would mend: an index that is out of reach, or a wrong setting."""
+        """Build and test `recipe`.
+
+        Raises UserError for an unreachable index or a wrong setting, which no recipe fixes.
+        """
         image = self.image_for(recipe)
         if not id_of(image) and (failure := self._install(recipe, image)):
             return Build(recipe, None, failure)
         self.tell("Trying the tests")
         with closing(self.opener(image)()) as sandbox:
-            return Build(recipe, image, run_smoke_test(sandbox, self._project, recipe.test_command, FILES_TO_PROVE))
+            return Build(recipe, image, run_smoke_test(sandbox, self._project, recipe.test_command, SMOKE_TEST_FILES))
 
     def best_of(self, recipes: Iterable[Recipe]) -> Build:
-        """Try each in turn, until one leaves nothing to improve or improves nothing."""
+        """Build recipes in turn, and return the best build.
+
+        Stops at a working build in which all sampled test files run, or when a recipe does not improve on a working
+        build.
+        """
         builds: list[Build] = []
         for recipe in recipes:
             if builds:
-                self.tell(f"Trying other packages, because {builds[-1].proof.summary}")
+                self.tell(f"Trying other packages, because {builds[-1].smoke_test.summary}")
             builds.append(self.build(recipe))
             best = max(builds, key=lambda build: build.quality)
-            if best.proof.holds and (not best.proof.gaps or best is not builds[-1]):
+            if best.smoke_test.holds and (not best.smoke_test.gaps or best is not builds[-1]):
                 break
         return best
 
@@ -97,7 +106,7 @@ class Builder:
         return IndexSettings.of(self.options)
 
     def _install(self, recipe: Recipe, image: str) -> SmokeTest | None:
-        """Make `image`, or tell why not."""
+        """Build `image`. Returns None on success, and otherwise the failure."""
         self.tell(f"Building an environment on {recipe.base_image}")
         timeout = self.options.setup_timeout
         with closing(self.open_build_sandbox(recipe.base_image)) as sandbox:

@@ -1,4 +1,4 @@
-"""What is kept about a project's environment between solves: the recipe to edit, and the last build that was proved."""
+"""Keeps a project's environment between solves: the recipe that users edit, and the last build that worked."""
 
 import json
 from contextlib import suppress
@@ -30,32 +30,34 @@ class EnvironmentCache:
         self.lock = FileLock(folder / ".lock")
         self.recipe_file = folder / "recipe.toml"
         self.log_file = folder / "setup.log"
-        self._as_offered = folder / ".recipe.toml"
+        self._unedited = folder / ".recipe.toml"
         flags = digest([options.base_image, options.test_command, str(options.recipe)])[:20]
-        self._proved = folder / f".proved-{flags}.json"
+        self._working = folder / f".proved-{flags}.json"
 
     @property
     def is_edited(self) -> bool:
-        return _read(self.recipe_file) not in (b"", _read(self._as_offered))
+        return _read(self.recipe_file) not in (b"", _read(self._unedited))
 
-    def last_proved(self) -> Build | None:
-        """The last build that worked under the same flags. All are forgotten once the user deletes the recipe."""
+    def last_working(self) -> Build | None:
+        """The last build that worked under the same flags. Deleting the recipe file forgets all builds."""
         if not self.recipe_file.exists():
-            for record in self._proved.parent.glob(".proved-*"):
+            for record in self._working.parent.glob(".proved-*"):
                 record.unlink()
         with suppress(ValueError):
-            return TypeAdapter(Build).validate_json(_read(self._proved))
+            return TypeAdapter(Build).validate_json(_read(self._working))
         return None
 
     def keep(self, build: Build) -> None:
-        """A recipe that the user has edited is never written over."""
+        """Store the build, its log and its recipe. A recipe that the user has edited is never overwritten."""
         if not self.is_edited:
-            self.recipe_file.unlink(missing_ok=True)  # Or a kill between the writes would leave it looking edited.
-            for file in (self._as_offered, self.recipe_file):
+            self.recipe_file.unlink(missing_ok=True)  # Otherwise a kill between the two writes would look like an edit.
+            for file in (self._unedited, self.recipe_file):
                 write_atomically(file, _HEADER + build.recipe.as_toml())
-        write_atomically(self.log_file, f"{build.proof.summary}\n\n{build.proof.output}\n".encode(errors="replace"))
-        if build.proof.holds:
-            write_atomically(self._proved, json.dumps(asdict(build)))
+        write_atomically(
+            self.log_file, f"{build.smoke_test.summary}\n\n{build.smoke_test.output}\n".encode(errors="replace")
+        )
+        if build.smoke_test.holds:
+            write_atomically(self._working, json.dumps(asdict(build)))
 
 
 def _read(file: Path) -> bytes:

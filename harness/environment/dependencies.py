@@ -1,4 +1,4 @@
-"""What a Python project says that its tests need, in any of the places where projects say it."""
+"""Reads the test dependencies that a Python project declares, in any of the usual files."""
 
 import ast
 import re
@@ -34,7 +34,7 @@ class Dependencies:
 
 
 Declared = Iterator[tuple[str, Dependencies]]
-"""Needs, each with the project's own label for them, such as `tests` or `docs`."""
+"""Dependencies, each with the project's own label for them, such as `tests` or `docs`."""
 
 
 def declared_dependencies(project: Project) -> Declared:
@@ -43,13 +43,13 @@ def declared_dependencies(project: Project) -> Declared:
 
 
 def runtime_dependencies(project: Project) -> Dependencies:
-    """What the code itself imports. Installing a distribution brings these; nothing does for other projects."""
+    """The project's run-time dependencies. pip installs these by itself only if the project is installable."""
     poetry = _from_poetry(table(project.pyproject, "tool", "poetry", "dependencies"))
     return Dependencies(valid(strings(project.pyproject, "project", "dependencies") + poetry))
 
 
 def locked_versions(project: Project) -> dict[str, str]:
-    """The version of each package from an index that the lock file gives just one."""
+    """The locked version of each package that comes from an index and has exactly one version in the lock files."""
     versions = defaultdict(set)
     for package in _locked(project):
         if not {"editable", "virtual", "directory", "git", "url", "path"} & set(table(package, "source")):
@@ -68,7 +68,7 @@ def name_of(requirement: str) -> str:
 
 
 def valid(lines: Iterable[str]) -> tuple[str, ...]:
-    """The lines that are requirements. So none can pass for an option of pip's."""
+    """The lines that are valid requirements. This keeps a line from being read as an option of pip."""
     return tuple(line.strip() for line in lines if _is_requirement(line.strip()))
 
 
@@ -149,7 +149,7 @@ def _poetry_requirement(name: str, spec: object) -> str:
 
 
 def poetry_specifier(constraint: str) -> str:
-    """Poetry's spelling of a version range, as pip's. What pip cannot say allows any version."""
+    """Convert a Poetry version range to pip's syntax. A range that pip cannot express allows any version."""
     if not (short := re.fullmatch(r"([\^~]?) *(\d{1,9}(?:\.\d{1,9})*)", constraint.strip())):
         return constraint if constraint.startswith(("<", ">", "=", "!", "~=")) and "|" not in constraint else ""
     sign, parts = short[1], [int(part) for part in short[2].split(".")]
@@ -161,7 +161,7 @@ def poetry_specifier(constraint: str) -> str:
 
 
 def _setup_script(project: Project) -> Declared:
-    """Extras are often computed, so any usual name in the script is asked for. pip ignores an unknown one."""
+    """setup.py often computes its extras, so each usual name in it is requested. pip ignores an unknown extra."""
     script = project.text("setup.py")
     if "extras_require" in script:
         words = set(re.findall(r"\w+", script))
@@ -190,7 +190,7 @@ def _requirements_files(project: Project) -> Declared:
 
 
 def _tox(project: Project) -> Declared:
-    """The default environment's needs. A line for only some environments, as in `py38: mock`, is no requirement."""
+    """The dependencies of tox's default environment. Conditional lines, such as `py38: mock`, are skipped."""
     settings = tox_settings(project)
     lines = [line.replace("{toxinidir}/", "").replace("{tox_root}/", "") for line in settings.get("deps", [])]
     files = [line[2:].strip() for line in lines if line.startswith("-r") and project.has(line[2:].strip())]

@@ -1,4 +1,4 @@
-"""How set-up reaches the user's package index: variables and certificates that no image, model or log may keep."""
+"""The variables and certificates with which set-up reaches the package index. No image, model or log may get them."""
 
 import base64
 import os
@@ -39,7 +39,7 @@ echo "export APT_CONFIG=$SRMA_DIR/apt.conf"
 """Adds the certificates on stdin to the image's own, in memory, and prints the exports that make tools use them."""
 
 _SHORTEST_SECRET = 6
-"""A shorter password turns up in any text by chance, so it is looked for only beside its user name."""
+"""A shorter password would match ordinary text, so it is redacted only where it follows its user name."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,7 +49,7 @@ class IndexSettings:
 
     @classmethod
     def of(cls, options: EnvironmentOptions) -> "IndexSettings":
-        """The options, over this process's standard variables. Raises UserError if one cannot be used."""
+        """Read the options, and fall back on the standard variables. Raises UserError if one cannot be used."""
         variables = {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name)}
         for flag, names, given in (
             ("--index-url", _INDEX_VARIABLES, options.index_url),
@@ -79,7 +79,7 @@ class IndexSettings:
 
 
 def _read_certificates(file: Path) -> bytes:
-    """Only the certificates: such a file can hold a private key too."""
+    """The certificates in `file`, without any private key that it also holds."""
     try:
         with file.open("rb") as opened:
             content = opened.read(LARGEST_CA_FILE)

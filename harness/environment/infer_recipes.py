@@ -60,7 +60,7 @@ def infer_recipes(project: Project) -> list[Recipe]:
 
 
 def _test_command(project: Project) -> str | None:
-    """None leaves it to the verifier, which finds pytest, unittest and other languages' usual commands itself."""
+    """The project's test command, or None if the verifier should find the runner itself."""
     if not project.is_python:
         target = re.search(r"^(test|check) *:", project.text("Makefile"), re.MULTILINE)
         return f"make {target[1]}" if target else None
@@ -102,7 +102,11 @@ def _without_tooling(dependencies: Dependencies) -> Dependencies:
 
 
 def _install(project: Project, dependencies: Dependencies, locked: dict[str, str]) -> tuple[str, ...]:
-    """Files go first and one by one: they may carry hashes, disagree, or bring in a release of the project itself."""
+    """The install commands.
+
+    Requirements files are installed first and one at a time, because they may carry hashes, conflict with each other,
+    or install a release of the project itself.
+    """
     if not project.is_installable:
         dependencies = runtime_dependencies(project) | _dependencies(project, re.compile("base")) | dependencies
     pinned = [package for package in runtime_dependencies(project).packages if name_of(package) in locked]
@@ -134,7 +138,10 @@ def _variables(project: Project) -> dict[str, str]:
 
 
 def _pretended_version(project: Project) -> dict[str, str]:
-    """The tree has no history for a build to read its version from. A high one satisfies plugins that depend on it."""
+    """Variables that give the build a version, since the tree has no git tags to read one from.
+
+    The default is high, to satisfy plug-ins that need a minimum version of the project.
+    """
     released = re.search(r"^Version: *([\w.+!-]+)", project.text("PKG-INFO"), re.MULTILINE)
     build = "".join(map(project.text, ("pyproject.toml", "setup.py", "setup.cfg")))
     version = released[1] if released else "999.0.0"

@@ -1,11 +1,11 @@
-"""From a tree of files to sandboxes in which its tests run.
+"""Prepares the sandboxes in which a repository's tests run. The steps, and their modules:
 
-project, needs, inference   read the repository, and work out recipes
-recipe, trust               what a recipe is, and who may say what in one
-access, workshop, builder   run one with a network, and keep the result as an image
-proof                       show that tests run there, on the working tree
-repair                      let the set-up agent try, if they do not
-shelf                       remember all this for the next solve
+project, dependencies, infer_recipes     read the repository, and work out recipes
+recipe, recipe_rules                     what a recipe is, and what a repository or a model may put in one
+index_settings, build_sandbox, builder   run a recipe with a network, and keep the result as an image
+smoke_test                               check that tests run in the image, on the working tree
+repair                                   ask the set-up agent for a recipe, if no test runs
+cache                                    keep the recipe and the build for the next solve
 """
 
 from collections.abc import Callable, Sequence
@@ -33,12 +33,12 @@ from harness.sandboxes.images import id_of
 from harness.settings import Settings
 from prompts import Prompts
 
-FILES_TO_PROVE_QUICKLY = 5
+SMOKE_TEST_FILES = 5
 
 
 @dataclass(frozen=True)
 class Environment:
-    """`open_sandbox` starts one with the tree as it is then. `note` is a line to show before anything is spent.
+    """`open_sandbox` starts a sandbox with the tree's present files. Show `note` before anything is spent.
 
     With no `test_command`, the verifier finds the runner. Unless `can_test`, no result can count as verified.
     """
@@ -52,7 +52,7 @@ class Environment:
 def prepare_environment(
     tree: Path, settings: Settings, log: EventLog, budget: Budget, tell: Callable[[str], None] = lambda line: None
 ) -> Environment:
-    """Find or build an environment for `tree`, a folder with no secrets and no history, and prove it.
+    """Find or build an environment for `tree`, a folder with no secrets and no history, and run its smoke test.
 
     `tell` gets lines of progress. Only the set-up agent uses `log` and `budget`. If no test runs, `can_test` is False.
     Raises UserError for a wrong setting or recipe, and if Docker, an image or the package index is out of reach.
@@ -76,7 +76,10 @@ def _check_options(options: EnvironmentOptions, uses_images: bool) -> None:
 
 
 def _given_environment(project: Project, settings: Settings, tell: Callable[[str], None]) -> Environment:
-    """Nothing is installed. The tree goes first on Python's path, ahead of any copy that is installed there."""
+    """Use `--image` or this machine, and install nothing.
+
+    The tree goes on Python's path ahead of any installed copy.
+    """
     options = settings.environment
     inferred = infer_recipes(project)[0]
     written = options.recipe or _repository_file(project)
@@ -90,7 +93,7 @@ def _given_environment(project: Project, settings: Settings, tell: Callable[[str
     place = f"in {options.image}" if options.image else "on this machine"
     tell(f"Trying the tests {place}")
     with closing(open_sandbox()) as sandbox:
-        proof = run_smoke_test(sandbox, project, command, FILES_TO_PROVE_QUICKLY)
+        proof = run_smoke_test(sandbox, project, command, SMOKE_TEST_FILES)
     return Environment(open_sandbox, command, proof.holds, f"Environment {place}: {proof.summary}.")
 
 
@@ -102,21 +105,21 @@ def _built_environment(
     with cache.lock:
         inferred = [with_flags(recipe, settings.environment) for recipe in infer_recipes(project)]
         written = _written_recipe(project, cache, settings.environment, inferred[0])
-        last = cache.last_proved()
+        last = cache.last_working()
         if last and written in (None, last.recipe) and _is_current(last, builder):
             build, state = last, "reused"
         else:
-            # What someone wrote is built as it stands. Otherwise what worked last, perhaps the agent's, goes first.
+            # A written recipe is built unchanged. Otherwise the last working recipe is tried first.
             recipes = [written] if written else _unique([last.recipe, *inferred] if last else inferred)
             build, state = _build(builder, recipes, settings, log, budget, may_repair=not written), "built"
         cache.keep(build)
     recipe = settings.environment.recipe or cache.recipe_file
-    if build.proof.holds:
-        note = f"Environment {state}: {build.proof.summary}. Its recipe: {recipe}"
+    if build.smoke_test.holds:
+        note = f"Environment {state}: {build.smoke_test.summary}. Its recipe: {recipe}"
     else:
-        note = f"Environment not working: {build.proof.summary}. Read {cache.log_file}, and edit {recipe}"
+        note = f"Environment not working: {build.smoke_test.summary}. Read {cache.log_file}, and edit {recipe}"
     image = build.image or build.recipe.base_image
-    return Environment(builder.opener(image), build.recipe.test_command, build.proof.holds, note)
+    return Environment(builder.opener(image), build.recipe.test_command, build.smoke_test.holds, note)
 
 
 def _written_recipe(
@@ -153,7 +156,7 @@ def _build(
     try:
         build = builder.best_of(recipes)
         has_model = settings.models.orchestrator_model or settings.models.model
-        if not build.proof.holds and may_repair and has_model and settings.environment.setup_steps:
+        if not build.smoke_test.holds and may_repair and has_model and settings.environment.setup_steps:
             prompts = Prompts(settings.episode.prompts)
             build = Repair(build, builder).run(connect(settings.models, prompts)("orchestrator"), prompts, log, budget)
         kept = build.image

@@ -1,4 +1,4 @@
-"""Reading a repository's own account of itself. It is untrusted: nothing in it runs here, and no link leads out."""
+"""Reads a repository's build and test configuration. Nothing in it is run, and no link out of the tree is followed."""
 
 import configparser
 import json
@@ -32,7 +32,7 @@ _NOT_THE_PRODUCT = {"benchmarks", "conftest", "doc", "docs", "examples", "noxfil
 
 
 class Project:
-    """The files of `tree`. One that is missing, too large or malformed reads as empty, and its own tool complains."""
+    """The files of `tree`. A file that is missing, too large or malformed reads as empty."""
 
     def __init__(self, tree: Path) -> None:
         self.tree = tree.resolve()
@@ -73,7 +73,7 @@ class Project:
 
     @cached_property
     def is_installable(self) -> bool:
-        """Whether it is a Python distribution, and not just code to be run where it lies."""
+        """Whether pip can install the project. If not, its code is imported from the tree."""
         if dig(self.pyproject, "tool", "poetry", "package-mode") is False:
             return False
         if dig(self.pyproject, "tool", "uv", "package") is False:
@@ -83,7 +83,7 @@ class Project:
 
     @cached_property
     def is_python(self) -> bool:
-        """A stray script does not make it so: there must be Python packaging, or Python tests."""
+        """Whether the project has Python packaging or Python tests. A lone Python script does not count."""
         return self.is_installable or any(path.endswith(".py") and is_test(path) for path in self.files)
 
     @cached_property
@@ -103,7 +103,10 @@ class Project:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for trees that need the same environment: the same layout, dependencies and compiled extensions."""
+        """A digest of the layout, dependency files and compiled sources.
+
+        Trees with the same one share an environment.
+        """
         compiled = _COMPILED if self.is_installable else ()
         inputs = [path for path in self.files if _DEPENDENCY_FILE.search(path) or path.endswith(compiled)]
         folders = sorted({path.partition("/")[0] for path in self.files if "/" in path})

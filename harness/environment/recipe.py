@@ -17,9 +17,10 @@ LARGEST_FILE = 10**6
 
 @dataclass(frozen=True)
 class Recipe:
-    """Each `install` command runs in a fresh bash at /testbed, with a network. `test_command` runs without one.
+    """How to build an environment. Each `install` command runs in a fresh bash at /testbed, with a network.
 
-    `env` holds for both, and a `$NAME` in it is expanded. With no `test_command`, the verifier picks a runner.
+    `test_command` runs without a network. If it is None, the verifier picks a runner. `env` is set for all these
+    commands, and a `$NAME` in a value is expanded.
     """
 
     base_image: str
@@ -37,7 +38,7 @@ class Recipe:
         return "; ".join(f'export {name}="{value}"' for name, value in quoted.items()) or "true"
 
     def changed(self, changes: dict[str, object]) -> "Recipe":
-        """This recipe with the keys that someone wrote. Raises ValueError, which names the key and what it takes."""
+        """This recipe with `changes` applied. Raises ValueError, which names the wrong key and what it takes."""
         for key, value in changes.items():
             if key not in _KEYS:
                 raise ValueError(f"{key!r} is no part of a recipe. The keys are {', '.join(_KEYS)}")

@@ -1,4 +1,4 @@
-"""Who decides what in a recipe. The user's flags beat everything, and a stranger may not choose a private image."""
+"""Rules for recipes: the user's flags override a recipe, and only the user may choose a private base image."""
 
 from dataclasses import replace
 

@@ -24,8 +24,8 @@ class Repair:
     builder: Builder
 
     def run(self, model: Model, prompts: Prompts, log: EventLog, budget: Budget) -> Build:
-        """The best build seen. Raises UserError if the provider will not serve, since the episode needs it too."""
-        self.builder.tell(f"Asking the set-up agent, because {self.best.proof.summary}")
+        """Let the agent try recipes, and return the best build. Raises UserError if the provider fails."""
+        self.builder.tell(f"Asking the set-up agent, because {self.best.smoke_test.summary}")
         steps = self.builder.options.setup_steps
         with closing(self.builder.open_build_sandbox(self.best.recipe.base_image)) as sandbox:
             try:
@@ -37,7 +37,7 @@ class Repair:
         return self.best
 
     def _try(self, keys: dict[str, object]) -> Failure | None:
-        """Build the agent's recipe afresh: what it did in its own sandbox counts for nothing."""
+        """Build the agent's recipe from the base image. Changes in the agent's own sandbox are not kept."""
         try:
             recipe = with_flags(Recipe(self.best.recipe.base_image).changed(keys), self.builder.options)
             if recipe.base_image != self.best.recipe.base_image:
@@ -46,8 +46,8 @@ class Repair:
         except (ValueError, UserError, SandboxError) as error:
             return Failure(str(error))
         self.best = max(self.best, build, key=lambda build: build.quality)
-        return None if build.proof.holds else _failure_of(build)
+        return None if build.smoke_test.holds else _failure_of(build)
 
 
 def _failure_of(build: Build) -> Failure:
-    return Failure(build.proof.summary, build.recipe.as_toml(), build.proof.output)
+    return Failure(build.smoke_test.summary, build.recipe.as_toml(), build.smoke_test.output)

@@ -1,4 +1,4 @@
-"""The many ways to write down an issue or a repository."""
+"""Parses the URLs and shorthands that name an issue or a repository."""
 
 import re
 from dataclasses import dataclass

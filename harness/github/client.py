@@ -19,11 +19,11 @@ _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "20
 
 
 class GitHubError(UserError):
-    """GitHub refused with `status`, or could not be reached. It is `passing` if trying again at once may help."""
+    """GitHub refused with `status`, or could not be reached. `transient` means that a retry at once may succeed."""
 
-    def __init__(self, message: str, status: int | None = None, passing: bool = False) -> None:
+    def __init__(self, message: str, status: int | None = None, transient: bool = False) -> None:
         super().__init__(message)
-        self.status, self.passing = status, passing
+        self.status, self.transient = status, transient
 
 
 class GitHub:
@@ -62,9 +62,9 @@ class GitHub:
         return next(iter(_read(list[PullRequest], response)), None)
 
     def open_pull_request(self, repository: Repository, head: str, base: str, title: str, body: str) -> PullRequest:
-        """Open a draft. Where the owner's plan has no drafts, only the title can say that it is one.
+        """Open a draft pull request. If the owner's plan has no drafts, open a normal one whose title starts "Draft:".
 
-        That refusal has no code of its own. One with another cause is simply given again.
+        GitHub has no separate code for that refusal, so every 422 is retried this way. A 422 with another cause recurs.
         """
         url, purpose = self._url(repository.full_name, "/pulls"), "open a pull request"
         fields = {"head": head, "base": base, "title": title, "body": body, "draft": True}
@@ -84,23 +84,26 @@ class GitHub:
         return f"{self.server.api_url}/repos/{repository}{path}"
 
     @retry(
-        retry=retry_if_exception(lambda error: isinstance(error, GitHubError) and error.passing),
+        retry=retry_if_exception(lambda error: isinstance(error, GitHubError) and error.transient),
         wait=wait_exponential(0.5),
         stop=stop_after_attempt(3),
         reraise=True,
     )
     def _send(self, method: str, url: str, purpose: str, **content: Any) -> httpx.Response:
-        """Only reads are tried again. httpx drops the token from a redirect to another origin."""
+        """Send a request, and retry a GET that failed transiently.
+
+        httpx drops the token on a redirect to another origin.
+        """
         headers = _HEADERS | self.server.headers_for(url)
         try:
             response = httpx.request(method, url, headers=headers, follow_redirects=True, timeout=30, **content)
         except httpx.RequestError as error:
             problem = f"{self.server.api_url} did not answer ({error}). Check the network and GITHUB_API_URL."
-            raise GitHubError(f"Could not {purpose}: {problem}", passing=method == "GET") from None
+            raise GitHubError(f"Could not {purpose}: {problem}", transient=method == "GET") from None
         if not response.is_success:
             problem = _explain(response, has_token=bool(self.server.token))
-            passing = method == "GET" and response.is_server_error
-            raise GitHubError(f"Could not {purpose}: {problem}", response.status_code, passing)
+            transient = method == "GET" and response.is_server_error
+            raise GitHubError(f"Could not {purpose}: {problem}", response.status_code, transient)
         return response
 
 

@@ -1,4 +1,4 @@
-"""Untrusted text, made inert for GitHub: it notifies no one, closes nothing and loads nothing."""
+"""Escapes untrusted text for GitHub, so that it notifies no one, closes no issue and loads nothing."""
 
 import re
 
@@ -10,14 +10,14 @@ _LONGEST_QUOTE = 10_000  # Two fit in a body of 65,536 characters, even with fen
 
 
 def break_references(text: str) -> str:
-    """Break each mention and issue reference with an invisible character, and spell out what is not text.
+    """Break each mention and issue reference with an invisible character, and escape control characters.
 
-    A code fence is not enough, because a title has none, and a squash merge reads the body as a plain commit message.
+    A code block is not enough: a title cannot have one, and a squash merge reads the body as a plain commit message.
     """
     return _REFERENCE.sub(lambda found: found[0] + _WORD_JOINER, escape_controls(text))
 
 
 def quote(text: str) -> str:
-    """The start of `text`, defused and in a code block."""
+    """The start of `text` in a code block, with its references broken."""
     text = break_references(text)
     return fenced(text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…")

@@ -18,7 +18,7 @@ class Comment(Resource):
 
 
 class GitHubIssue(Resource):
-    """Every pull request is also an issue, and only then is `pull_request` there."""
+    """An issue. GitHub also serves pull requests as issues, and only those have `pull_request`."""
 
     number: int
     title: str

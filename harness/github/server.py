@@ -36,7 +36,10 @@ class Server:
         return origin if self.api_url.endswith("/api/v3") else origin.replace("//api.", "//")
 
     def serves(self, host: str) -> bool:
-        """Whether pages on `host` are this server's. An API of no Enterprise form is github.com's, or a proxy."""
+        """Whether pages on `host` belong to this server.
+
+        An API URL that is not Enterprise's is taken for github.com's.
+        """
         is_enterprise = self.api_url.endswith(("/api/v3", ".ghe.com"))
         return host == urlsplit(self.web_url).hostname or (host == "github.com" and not is_enterprise)
 

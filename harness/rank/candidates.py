@@ -15,7 +15,7 @@ MOST_CANDIDATES = 1000
 
 @dataclass(frozen=True)
 class CandidateSet:
-    """`patches` are diffs by their source, in the order given."""
+    """One instance's candidates and checks. `patches` maps each source to its diff, in the order given."""
 
     instance: Instance
     patches: dict[str, str]
@@ -25,7 +25,7 @@ class CandidateSet:
 def read_candidate_sets(
     instances: Sequence[Instance], candidates: Sequence[Path], checks: Path | None, only: Sequence[str] = ()
 ) -> list[CandidateSet]:
-    """One contest for each instance that has candidates, or for `only` those. Raises UserError."""
+    """One set for each instance that has candidates, or for the instances in `only`. Raises UserError."""
     patches = _read_candidates(candidates)
     if absent := [instance_id for instance_id in only if instance_id not in patches]:
         raise UserError(f"There is no candidate for --instance {absent[0]}. Check the id.")

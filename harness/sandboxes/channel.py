@@ -56,7 +56,7 @@ class Channel:
         self._unsent = files(__package__).joinpath("server.sh").read_bytes() + b"\0"
 
     def source(self, script: str) -> None:
-        """Run `script` in the server itself before the next command, so that all later ones inherit its exports."""
+        """Run `script` in the server itself before the next command, so that all later commands inherit its exports."""
         self._unsent += b"source\n" + _encode(script)
 
     def export(self, variables: Mapping[str, str]) -> None:
@@ -102,7 +102,7 @@ class Channel:
             self._read_more()
         line, _, self._unread = self._unread.partition(b"\n")
         status, timed_out = map(int, line.split())
-        # A command that killed the process which carries its output has lost some, and must not seem to have passed.
+        # If the command killed the process that carries its output, some output is lost. That must not count as a pass.
         status = status if is_whole else status or _KILLED
         return Completed(status, output.kept, bool(timed_out), output.omitted, output.omitted_lines)
 
@@ -155,5 +155,5 @@ def _discard(data: bytes) -> None:
 
 
 def _encode(script: str) -> bytes:
-    """A NUL ends the script on the wire, and bash could not hold one anyway."""
+    """The script as the server reads it, ended by a NUL. NULs inside it are dropped, since bash cannot hold them."""
     return script.replace("\0", "").encode(errors="replace") + b"\0"

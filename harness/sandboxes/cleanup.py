@@ -26,7 +26,7 @@ def labels_for(name: str) -> dict[str, str]:
 def remove_orphans() -> list[str]:
     """Remove the sandboxes that dead processes of this machine left, and return their names."""
     ours = docker_client().api.containers(all=True, filters={"label": f"{_HOST_LABEL}={_this_host()}"})
-    # An image that was committed from a sandbox passes its labels on to anyone's containers, but not its name.
+    # Containers of an image committed from a sandbox inherit the sandbox's labels, so the name must match too.
     orphans = [
         container["Labels"][NAME_LABEL]
         for container in ours
@@ -39,7 +39,7 @@ def remove_orphans() -> list[str]:
 
 
 def remove_container(name: str) -> None:
-    """Return once the container has gone, whoever removes it, or once the engine has."""
+    """Remove a container, and wait until it has gone. If the engine is down, return without an error."""
     from docker.errors import APIError
 
     api = docker_client().api
@@ -52,6 +52,6 @@ def remove_container(name: str) -> None:
 
 
 def _this_host() -> str:
-    """Names the space in which our process id means something. Several machines or containers can share an engine."""
+    """Identifies our host and pid namespace. Several machines or containers can share one engine."""
     namespace = Path("/proc/self/ns/pid")
     return f"{socket.gethostname()}/{namespace.stat().st_ino if namespace.exists() else 0}"

@@ -113,7 +113,7 @@ class DockerSandbox:
             entrypoint=list(SERVER_COMMAND),
             user="0:0",
             working_dir=ROOT,
-            stdin_open=True,  # Without `detach` this also closes stdin when we go, however we go.
+            stdin_open=True,  # Without `detach`, stdin also closes when srma exits or is killed.
             healthcheck={"test": ["NONE"]},
             use_config_proxy=False,  # Proxy addresses in ~/.docker/config.json can hold passwords.
             host_config=self._api.create_host_config(**_confinement(options, network)),
@@ -142,7 +142,7 @@ class DockerSandbox:
         return repository.has_no_later_commits(self)
 
     def _copy_in(self, repo: Path, origin: str) -> None:
-        """Only what differs is copied. An image is usually built from nearly the same files."""
+        """Copy `repo` into the container, skipping the files that the image already has."""
         paths = list(repository.files_in(repo))
         in_place = _files_in_place.get(origin, lambda: repository.already_there(self, repo, paths))
         repository.remove_tracked_files(self, keep=in_place)
@@ -156,7 +156,7 @@ class DockerSandbox:
 
 
 def _origin(image_id: str, repo: Path | None) -> str:
-    """A file's change time moves with any edit, so the statuses stand for the contents."""
+    """A digest of the image and the files. Any edit moves a file's change time, so the contents need not be read."""
     statuses = [(path, (repo / path).lstat()) for path in repository.files_in(repo)] if repo else []
     listing = [(path, status.st_ino, status.st_size, status.st_ctime_ns) for path, status in statuses]
     return digest([image_id, str(repo), listing])[:32]
@@ -175,7 +175,7 @@ def _confinement(options: SandboxOptions, network: str) -> dict[str, Any]:
         "memswap_limit": memory,
         "pids_limit": options.pids or None,
         "tmpfs": {_SRMA_DIR: "exec"},
-        "log_config": {"type": "none"},  # Or the engine would keep all output on the host's disk.
+        "log_config": {"type": "none"},  # Otherwise the engine would keep all output on the host's disk.
     }
 
 

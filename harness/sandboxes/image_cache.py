@@ -1,4 +1,4 @@
-"""Keeping a run's images within a disk budget, without ever touching one that the user already had."""
+"""Keeps a run's images within a disk budget. An image that the user already had is never removed."""
 
 import shutil
 import threading
@@ -26,11 +26,11 @@ class DiskFull(UserError):
 
 
 class ImageCache:
-    """Pulls images as they are asked for, and removes those that it pulled once they are done with. Thread-safe.
+    """Pulls images on request, and removes the images that it pulled once they are no longer held. Thread-safe.
 
-    Ask for the instances of one image in a row: an image that nobody holds goes as soon as another is asked for.
-    `budget` is in GB, and 0 is no limit. Pulls leave `reserve` bytes free. A keeper takes over what a killed one
-    pulled for the same `run` folder. Use it in a `with` block.
+    Request the instances of one image in a row: an image that nobody holds is removed as soon as another is requested.
+    `budget` is in GB, and 0 is no limit. Pulls leave `reserve` bytes free. The cache takes over the images that a
+    killed process pulled for the same `run` folder. Use it in a `with` block.
     """
 
     def __init__(self, run: Path, options: SandboxOptions, budget: float, reserve: int = RESERVE) -> None:
@@ -72,9 +72,9 @@ class ImageCache:
             self._latest = image
             self._remove_idle(self._holders)
         if id_of(image):
-            _require_free(self._reserve // 10)  # Commands that fail for want of space would pass for poor work.
+            _require_free(self._reserve // 10)  # On a full disk, failing commands would look like the agent's fault.
             return
-        with self._asking:  # One pull at a time, because only its end tells how much room is left for the next.
+        with self._asking:  # One pull at a time, because an image's size is known only after its pull.
             with self._changed:
                 while not id_of(image) and not self._make_room():
                     check()
@@ -85,10 +85,13 @@ class ImageCache:
                     self._pulls.add({image: pulled})
 
     def _make_room(self) -> bool:
-        """Whether one more image fits now, if it is as large as the largest so far. Any budget allows one."""
+        """Remove idle images if needed, and say whether another image as large as the largest so far now fits.
+
+        The budget always allows one image, however large.
+        """
         if self._fits_disk() and self._fits_budget():
             return True
-        self._remove_idle(self._pulls.images)  # Also those taken over from a killed run, and not yet asked for.
+        self._remove_idle(self._pulls.images)  # This includes images taken over from a killed run.
         if any(self._holders[name] for name in self._pulls.images):
             return self._fits_disk() and self._fits_budget()
         _require_free(self._largest + self._reserve)

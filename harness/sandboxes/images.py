@@ -88,11 +88,13 @@ def id_of(image: str) -> str | None:
         raise
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     return isinstance(error, Exception) and not _NO_SUCH_IMAGE.search(explain(error))
 
 
-@retry(retry=retry_if_exception(_may_pass), stop=stop_after_attempt(4), wait=wait_random_exponential(2), reraise=True)
+@retry(
+    retry=retry_if_exception(_is_transient), stop=stop_after_attempt(4), wait=wait_random_exponential(2), reraise=True
+)
 def _pull(name: str) -> None:
     """Take the engine's own platform if there is one. Most benchmark images exist only for amd64."""
     from docker.errors import DockerException
@@ -106,7 +108,7 @@ def _pull(name: str) -> None:
 
 
 def _pull_for(name: str, platform: str | None) -> None:
-    """The SDK's own `pull` waits for ever on a stalled registry, and passes over errors in the stream."""
+    """Pull through the HTTP API. The SDK's `pull` hangs on a stalled registry, and ignores errors in the stream."""
     from docker.auth import get_config_header, resolve_repository_name
     from docker.errors import DockerException, create_api_error_from_http_exception
     from docker.utils import parse_repository_tag

@@ -65,7 +65,7 @@ class LocalSandbox:
 
 
 def _not_to_copy(folder: str, names: list[str]) -> list[str]:
-    """A .git that is a file or a link leads back to the original, which an agent's `git commit` would then change."""
+    """Skip caches, and a .git that is a file or a link: an agent's `git commit` would follow it to the original."""
     git = Path(folder, ".git")
     return ["__pycache__", ".git"] if ".git" in names and (git.is_symlink() or git.is_file()) else ["__pycache__"]
 

@@ -1,4 +1,4 @@
-"""Which images a run pulled, on record outside its process, so that they can still be removed after a kill."""
+"""Records in a file which images a run pulled, so that they can be removed even after a kill."""
 
 import json
 import uuid
@@ -25,7 +25,7 @@ class PulledImage:
 
 
 class PullRecord:
-    """The `images` that one process answers for. They are in a file, whose lock shows that the process is alive."""
+    """The `images` that one process must remove. The process holds the record's lock for as long as it lives."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -44,7 +44,7 @@ class PullRecord:
 
     @classmethod
     def abandoned(cls, pattern: str = "*.json") -> Iterator[Self]:
-        """Each record of a dead process, locked until the next is asked for."""
+        """Yield each dead process's record. A record stays locked until the next one is requested."""
         for path in sorted(_records().glob(pattern)):
             pulls = cls(path)
             try:
@@ -61,7 +61,11 @@ class PullRecord:
         self._save()
 
     def remove(self, name: str) -> bool:
-        """Never by force: an image that a container uses stays on record, and one that was replaced is not ours."""
+        """Remove an image, and say whether it was removed.
+
+        An image that a container uses stays on record. If the name now belongs to another image, that image is left
+        alone.
+        """
         with suppress(OSError):  # The SDK's errors are of this kind too.
             if is_ours := id_of(name) == self.images[name].id:
                 docker_client().api.remove_image(name)
@@ -90,7 +94,10 @@ def remove_abandoned_images() -> list[str]:
 
 
 def measure(image: str) -> PulledImage | None:
-    """The size comes from the engine's list: with containerd, inspecting an image can give only its compressed size."""
+    """The image's id and size.
+
+    The size is from the engine's list, since with containerd `inspect` gives it compressed.
+    """
     image_id = id_of(image)
     return next(
         (PulledImage(each["Id"], each["Size"]) for each in docker_client().api.images() if each["Id"] == image_id), None

@@ -39,7 +39,7 @@ _REMOVE_TRACKED = """
 [[ -d .git ]] && git update-index --force-remove -z --stdin && git rm -rqf --ignore-unmatch . || true
 """
 
-# Told what each file should be, git names those that are not.
+# Given each file's expected mode and blob, git lists the files that differ.
 _DIFFERING = """
 git update-index -z --index-info
 git update-index -q --refresh
@@ -95,7 +95,7 @@ def commit_files(sandbox: Sandbox, paths: list[str]) -> None:
 
 
 def already_there(sandbox: Sandbox, folder: Path, paths: Iterable[str]) -> frozenset[str]:
-    """Those of the `paths` in `folder` that the sandbox's repository tracks, and has with the same mode and bytes."""
+    """The `paths` of `folder` that the sandbox's repository already tracks with the same mode and bytes."""
     tracked = sandbox.run("[[ -d .git ]] && git ls-files -z 2>/dev/null", timeout=_TIMEOUT, limit=_LONGEST_LISTING)
     shared = frozenset(os.fsdecode(tracked.output).split("\0")).intersection(paths)
     entries = (f"{_mode_and_blob(folder / path)}\t{path}" for path in sorted(shared))
@@ -103,7 +103,7 @@ def already_there(sandbox: Sandbox, folder: Path, paths: Iterable[str]) -> froze
 
 
 def remove_tracked_files(sandbox: Sandbox, keep: Iterable[str]) -> None:
-    """Leave only `keep` and what was built, so that a file which the new tree lacks does not linger from the image."""
+    """Remove the image's tracked files except `keep`. Untracked files, such as build output, stay."""
     _prepare(sandbox, _REMOVE_TRACKED, _listing(keep))
 
 

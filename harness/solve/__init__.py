@@ -1,1 +1,1 @@
-"""One issue in any repository, from its text to a patch, a changed checkout or a pull request. See `flow`."""
+"""Solves one issue in any repository, and delivers a patch, a changed checkout or a pull request. Start at `run.py`."""

@@ -75,9 +75,10 @@ class Checkout:
                 raise UserError(f"Could not copy {file}: {error.strerror}. Fix that, or have git ignore it.") from None
 
     def apply(self, patch_file: Path) -> None:
-        """Change the working tree by the whole patch, or raise UserError and change nothing. Twice does no harm.
+        """Apply the whole patch, or raise UserError and change nothing. A patch that is applied already is no error.
 
-        The patch was made from the files' own bytes, so it goes through a scratch repository that converts none.
+        The patch was made from the files' exact bytes. So git runs with a scratch repository that converts no line
+        endings.
         """
         with tempfile.TemporaryDirectory(prefix="srma-") as scratch:
             make_bare_repository(Path(scratch))
@@ -95,7 +96,10 @@ class Checkout:
 
 @contextmanager
 def _keeping_permissions(paths: list[Path]) -> Iterator[None]:
-    """Git writes each patched file anew, as 0644 or 0755. Only a change to the executable bit is the patch's own."""
+    """Restore the files' permissions afterwards, except for an executable bit that the patch changed.
+
+    Git writes each patched file anew, as 0644 or 0755.
+    """
     before = {path: path.stat().st_mode for path in paths if _is_regular(path)}
     yield
     for path, mode in before.items():

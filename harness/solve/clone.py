@@ -64,7 +64,7 @@ class Clone:
         return self.git.ask("merge-base", "--is-ancestor", commit, f"refs/heads/{branch}") is not None
 
     def push_refusal(self, commit: str) -> HostGitError | None:
-        """What the server has against a new branch from us, if anything. Nothing is sent."""
+        """The error that pushing a new branch would get, or None. This is a dry run."""
         try:
             self.git("push", "--dry-run", "--force", "--", self.url, f"{commit}:refs/heads/srma/dry-run")
         except HostGitError as error:
@@ -94,7 +94,7 @@ class Clone:
 
     @contextmanager
     def _index_of(self, commit: str) -> Iterator[HostGit]:
-        """Git with an index of its own that holds the commit, so that solves do not meet in a shared one."""
+        """Git with a temporary index that holds `commit`, so that concurrent solves share no index."""
         with tempfile.TemporaryDirectory(prefix="srma-") as scratch:
             git = self.git.with_variables(GIT_INDEX_FILE=f"{scratch}/index")
             git("read-tree", commit)
@@ -112,7 +112,10 @@ class Clone:
                 yield path, urls.get(path, ""), pinned
 
     def _over_http(self, url: str) -> str:
-        """A submodule's URL in full. Other transports could read the user's disk or use their SSH keys."""
+        """A submodule's full HTTP URL.
+
+        Other transports are refused: they could read the user's disk or use SSH keys.
+        """
         if url.startswith(("./", "../")):
             url = urljoin(f"{self.url}/", url)
         if url.startswith(("https://", "http://")):

@@ -1,4 +1,4 @@
-"""Git on the user's machine, where nothing in a repository or a patch may get to run."""
+"""Runs git on the user's machine, with hooks off, so that no code from a repository or a patch runs."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -77,7 +77,7 @@ def make_bare_repository(folder: Path, config: Sequence[tuple[str, str]] = ()) -
 
 @cache
 def _checked_git() -> type["git.Git"]:
-    """An older git would ignore the configuration in the environment without a word, and so run hooks."""
+    """GitPython's command class. Refuses a git before 2.31, which would ignore our configuration and run hooks."""
     try:
         import git
     except ImportError:

@@ -36,7 +36,7 @@ class Issue:
 
     @property
     def name(self) -> str:
-        """The same on every run, and fit for a branch or a folder."""
+        """A name for the issue that is the same on every run, and valid for a branch or a folder."""
         return f"issue-{self.online.number if self.online else digest_texts(self.text)[:12]}"
 
 
@@ -60,7 +60,7 @@ def _from_file(path: Path) -> Issue:
 
 
 def _decode(file: BinaryIO) -> str:
-    """Unicode as editors save it. Another byte is spelt out, because a guess at the encoding garbles short texts."""
+    """Decode UTF-8, UTF-16 or UTF-32. Invalid bytes become escapes, since guessing an encoding garbles short texts."""
     most_bytes = 4 * MAX_CHARACTERS
     if len(content := file.read(most_bytes + 1)) > most_bytes:
         raise UserError(_TOO_LONG)

@@ -1,4 +1,4 @@
-"""From a patch to a draft pull request."""
+"""Commits a patch, pushes it, and opens a draft pull request."""
 
 import re
 import textwrap
@@ -35,7 +35,7 @@ _FORK_SECONDS = 300
 
 @dataclass(frozen=True)
 class PullRequestPublisher:
-    """Proposes patches of `commit`, which is already on the branch `target` of `repository`."""
+    """Opens pull requests for patches against `commit`, which is on the branch `target` of `repository`."""
 
     github: GitHub
     repository: Repository
@@ -69,14 +69,17 @@ class PullRequestPublisher:
         return as_srma("commit-tree", "--no-gpg-sign", "-p", self.commit, "-m", title, tree)
 
     def _refuse_ci_changes(self, proposed: str) -> None:
-        """A pushed workflow runs with the repository's secrets before anyone has read it."""
+        """Raise UserError if the commit changes CI files.
+
+        A pushed workflow would run unread, with the project's secrets.
+        """
         changed = self.clone.git.records("diff-tree", "-r", "-z", "--name-only", "--no-renames", self.commit, proposed)
         if path := next(filter(_CI_PATH.fullmatch, changed), None):
             remedy = "Read it, then resume with --allow-ci-changes"
             raise UserError(f"Nothing was pushed, as the patch changes {path!r}. {remedy}.")
 
     def _fork(self) -> Repository:
-        """GitHub answers at once, and fills a new fork within five minutes."""
+        """Fork the repository, and wait until git can reach the fork. GitHub can take five minutes to fill it."""
         fork = self.github.fork(self.repository)
         with_retries = retry(
             retry=retry_if_exception_type(HostGitError),
@@ -91,7 +94,10 @@ class PullRequestPublisher:
         return fork
 
     def _push(self, proposed: str, home: Repository, branch: str) -> None:
-        """Make `proposed` the branch's tip, over no one's work but ours. The same change is not pushed twice."""
+        """Make `proposed` the branch's tip, unless the same change is there already.
+
+        Raises UserError if the present tip is someone else's commit.
+        """
         git, url, ref = self.clone.git, home.clone_url, f"refs/heads/{branch}"
         try:
             tip = self.clone.fetch_tip(url, ref) if git("ls-remote", "--", url, ref) else ""

@@ -63,7 +63,7 @@ def solve_issue(
             else:
                 task = Task(issue.text, keep_tests=True, strategy=strategy)
                 log = run.log(name, *sinks)
-                _catch_up(sinks, log)
+                _replay_events(sinks, log)
                 result = run.finish(name, _run_episode(task, tree, settings, log, tell))
     return _deliver(Solution(result, run.path, run.folder(name) / "patch.diff", source.base), request, issue, source)
 
@@ -86,8 +86,8 @@ def _check_is_open(issue: Issue, request: Request, tell: Tell) -> None:
         tell("The issue is closed. Going on with the code that you named.")
 
 
-def _catch_up(sinks: Sequence[Sink], log: EventLog) -> None:
-    """Hand `sinks` what earlier tries logged, less their endings, so that the story and the cost are whole."""
+def _replay_events(sinks: Sequence[Sink], log: EventLog) -> None:
+    """Send `sinks` the earlier attempts' events, except `Finished`, so that the display and the cost are complete."""
     unstored = EventLog(sinks)
     for event in log.earlier:
         if not isinstance(event, Finished):
@@ -109,7 +109,7 @@ def _run_episode(task: Task, tree: Path, settings: Settings, log: EventLog, tell
 
 
 def _deliver(solution: Solution, request: Request, issue: Issue, source: Source) -> Solution:
-    """Remember, apply and publish, as far as each was asked for. One that fails does not keep back the others."""
+    """Store lessons, apply the patch and open a pull request, as requested. If one step fails, the others still run."""
     result, patch_file = solution.result, solution.patch_file
     if not result.patch:
         return solution

@@ -26,7 +26,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Base:
-    """What a patch is against: a commit, if there is one yet, and any uncommitted changes in the user's `checkout`."""
+    """What a patch applies to: a commit, if the repository has one, and any uncommitted changes in `checkout`."""
 
     commit: str | None = None
     checkout: Path | None = None
@@ -52,7 +52,7 @@ class Solution:
 
     @property
     def exit_code(self) -> int:
-        """An episode that was cut short from outside counts as an error unless it has a patch to show."""
+        """The exit code of `srma solve`. An episode that an outside failure stopped is an error if it has no patch."""
         if self.result.stop is Stop.INTERRUPTED:
             return _EXIT_CODES["interrupted"]
         if self.problems or not (self.result.stop.is_final or self.result.patch):

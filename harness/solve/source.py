@@ -63,7 +63,10 @@ def _name_on_github(issue: Issue, checkout: Checkout | None, github: GitHub) -> 
 def _plan_pull_request(
     request: Request, checkout: Checkout | None, github: GitHub, repository: Repository, clone: Clone
 ) -> PullRequestPublisher:
-    """The base must be on a branch of `repository` already, or the pull request would carry other commits too."""
+    """Choose the base commit and the target branch.
+
+    The base must already be on a branch of `repository`. Otherwise the pull request would carry other commits too.
+    """
     if repository.archived:
         raise UserError(f"{repository.full_name} is archived, and takes no pull requests. Drop --open-pr.")
     clone.fetch_history()
@@ -78,7 +81,7 @@ def _plan_pull_request(
 
 
 def _needs_fork(repository: Repository, clone: Clone, commit: str) -> bool:
-    """Git is asked, since an app's token can push without a role, and a user's can allow less than their role does."""
+    """Whether the token cannot push. A dry run decides, because a token's rights can differ from its user's role."""
     refusal = clone.push_refusal(commit)
     if refusal and repository.permissions.push:
         raise UserError(f"The token may not push to {repository.full_name} ({refusal}). Give it write access.")

@@ -1,4 +1,4 @@
-"""One service of 200 steps. Before each short stint, the cooks reflect once on their playbook."""
+"""One game of 200 steps. Before each short rollout, the cooks reflect once on their playbook."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -43,7 +43,7 @@ class Rollout:
 
 
 class DeliveryVerifier(Verifier[Rollout]):
-    """Counts the joint steps from the start of a stint to the next delivery, if play is perfect once it ends."""
+    """Counts the joint steps from a rollout's start to the next delivery, assuming perfect play after the rollout."""
 
     def __init__(self, kitchen: Kitchen) -> None:
         self._table = delivery_table(kitchen)
@@ -69,7 +69,10 @@ class _Game:
         self._points: list[int] = []
 
     def simulate(self, choose: Callable[[Situation], Errand]) -> Rollout:
-        """Play the next stint without keeping it. Chance is seeded by the time, so every rehearsal meets the same."""
+        """Play the next rollout without keeping it.
+
+        Randomness is seeded by the game's time, so a repeat is identical.
+        """
         scene, points = self.scene, []
         for _ in range(ROLLOUT_STEPS):
             errands = [choose(Situation.of(self.kitchen, scene, cook)) for cook in COOKS]
@@ -79,7 +82,7 @@ class _Game:
         return Rollout(tuple(points), scene)
 
     def follow(self, playbook: Playbook) -> Rollout:
-        """Where the playbook has no rule, a cook follows a fallible habit."""
+        """Simulate a rollout under `playbook`. Where it has no rule, a cook acts greedily, with random slips."""
 
         def habit(situation: Situation) -> Errand:
             return _fallible_errand(situation, self._trial.rng("habit", self.scene.timestep, situation))
@@ -97,9 +100,9 @@ class _Game:
         errands = [rules.cook_1, rules.cook_2] if rules else []
         return state.memory.with_rules(dict(zip(situations, errands, strict=False)))
 
-    def keep(self, stint: Rollout) -> None:
-        self.scene = stint.scene
-        self._points += stint.points
+    def keep(self, rollout: Rollout) -> None:
+        self.scene = rollout.scene
+        self._points += rollout.points
 
     def outcome(self, **more: float) -> TrialOutcome:
         measures = {"score": sum(self._points), "first delivery": _first_delivery(self._points), **more}
@@ -143,7 +146,7 @@ def _fallible_errand(situation: Situation, rng: Random) -> Errand:
 
 
 def _scripted_judge(kept: str, candidate: str) -> bool:
-    """Takes any playbook that reads sensibly: no rule sends a cook on an errand with the wrong thing in hand."""
+    """Accepts a playbook unless a rule sends a cook on an errand with the wrong thing in hand."""
     return all(_NEEDS.get(errand, held) == held for held, errand in re.findall(r"holds (\w+).*: (.+)", candidate))
 
 

@@ -1,6 +1,6 @@
-"""overcooked-ai's gridworld, under two house rules that keep its states few enough to search them all.
+"""overcooked-ai's gridworld, with two extra rules that keep its states few enough to search them all.
 
-What is put on a counter is cleared away, and a pot can be lit only when it is full.
+Anything put on a counter is removed, and a pot can be lit only when it is full.
 """
 
 import io

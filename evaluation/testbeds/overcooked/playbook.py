@@ -79,7 +79,7 @@ def greedy_errand(situation: Situation) -> Errand:
 
 
 def joint_action(kitchen: Kitchen, scene: Scene, errands: Collection[Errand], rng: Random) -> list[Action]:
-    """Each cook's next action on its errand. The second keeps out of the first's way, and one with no way wanders."""
+    """Each cook's next action on its errand. The second cook avoids the first, and a blocked cook moves at random."""
     actions: list[Action] = []
     taken = {cook.position for cook in scene.players}
     for cook, errand in zip(scene.players, errands, strict=True):
@@ -96,7 +96,7 @@ def joint_action(kitchen: Kitchen, scene: Scene, errands: Collection[Errand], rn
 
 
 def _stations(kitchen: Kitchen, scene: Scene, errand: Errand) -> Collection[Cell]:
-    """Where an errand can be done. Of the pots that suit it, the one that is furthest on is chosen."""
+    """The cells where an errand can be done. Of the suitable pots, only those closest to ready count."""
     if terrain := {"fetch onion": ONIONS, "fetch dish": DISHES, "serve": HATCH, "discard": COUNTER}.get(errand):
         return kitchen.cells(terrain)
     wanted = {"fill pot": ["filling"], "light pot": ["full"], "plate soup": ["cooking", "ready"]}.get(errand, [])

@@ -47,7 +47,7 @@ def run_testbed(
         preflight(options, roles=("worker", "examiner"))
     models = connect(options, prompts)
     results = ExperimentResults(name, describe_models(name, proposer, judge), experiments, range(first, first + seeds))
-    _claim(folder, name)
+    _check_output(folder, name)
     try:
         with progress_display(name, results.size) as progress:
             log = EventLog([progress.sink])
@@ -67,7 +67,7 @@ def run_testbed(
     return results
 
 
-def _claim(folder: Path, name: str) -> None:
+def _check_output(folder: Path, name: str) -> None:
     if (folder / f"{name}.json").exists():
         raise UserError(f"{folder} already holds results of {name}: give another --output.")
     try:

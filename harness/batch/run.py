@@ -57,7 +57,7 @@ def run_batch(
     with open_run(output, manifest, partial(changes, settings, instances)) as run:
         backlog = backlog_of(run, chosen)
         with (
-            _evaluator(run, jobs_for(settings)) if evaluate else nullcontext() as evaluator,
+            _inline_evaluator(run, jobs_for(settings)) if evaluate else nullcontext() as evaluator,
             progress_display("Batch", len(backlog.instances)) as progress,
         ):
             dispatcher = Dispatcher(run, backlog, settings.batch, progress)
@@ -74,8 +74,8 @@ def _work(dispatcher: Dispatcher, run: Path, settings: Settings, evaluator: Eval
         BatchRunner(_HERE, dispatcher, run, settings, evaluator).work()
 
 
-def _evaluator(run: RunFolder, jobs: int) -> Evaluator:
-    """Raises UserError for rows that cannot be graded, and without Docker, even if the episodes run elsewhere."""
+def _inline_evaluator(run: RunFolder, jobs: int) -> Evaluator:
+    """Grades each instance while its image is held. Raises UserError for ungradable rows, or without local Docker."""
     evaluator = Evaluator(rows_of(run), run.path, jobs, labels=labels_for)
     docker_client()
     return evaluator

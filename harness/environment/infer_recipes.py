@@ -55,7 +55,7 @@ def infer_recipes(project: Project) -> list[Recipe]:
     wide = likely | developing | _dependencies(project, _EVERYTHING)
     locked = locked_versions(project)
     attempts = [(likely, locked), (wide, locked), (likely, {}), (Dependencies(), {})]
-    installs = dict.fromkeys(_install(project, dependencies, versions) for dependencies, versions in attempts)
+    installs = dict.fromkeys(_install(project, wanted, versions) for wanted, versions in attempts)
     return [replace(blank, install=install, env=_variables(project)) for install in installs]
 
 
@@ -64,7 +64,7 @@ def _test_command(project: Project) -> str | None:
     if not project.is_python:
         target = re.search(r"^(test|check) *:", project.text("Makefile"), re.MULTILINE)
         return f"make {target[1]}" if target else None
-    # A Django application's tests need its settings, which pytest has only where the project set it up so.
+    # A Django application's tests need its settings. pytest loads those only if the project has configured pytest.
     if not any("pytest" in project.text(path) for path in ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini")):
         for script, arguments in (("manage.py", " test"), ("runtests.py", ""), ("tests/runtests.py", "")):
             if "django" in project.text(script):
@@ -88,34 +88,29 @@ def _python_version(project: Project) -> str:
 
 
 def _dependencies(project: Project, label: re.Pattern[str]) -> Dependencies:
-    return reduce(
-        or_,
-        (dependencies for name, dependencies in declared_dependencies(project) if label.fullmatch(name.lower())),
-        Dependencies(),
-    )
+    matching = (group for name, group in declared_dependencies(project) if label.fullmatch(name.lower()))
+    return reduce(or_, matching, Dependencies())
 
 
-def _without_tooling(dependencies: Dependencies) -> Dependencies:
-    return replace(
-        dependencies, packages=tuple(p for p in dependencies.packages if not _NOT_FOR_TESTS.fullmatch(name_of(p)))
-    )
+def _without_tooling(wanted: Dependencies) -> Dependencies:
+    return replace(wanted, packages=tuple(p for p in wanted.packages if not _NOT_FOR_TESTS.fullmatch(name_of(p))))
 
 
-def _install(project: Project, dependencies: Dependencies, locked: dict[str, str]) -> tuple[str, ...]:
+def _install(project: Project, wanted: Dependencies, locked: dict[str, str]) -> tuple[str, ...]:
     """The install commands.
 
     Requirements files are installed first and one at a time, because they may carry hashes, conflict with each other,
     or install a release of the project itself.
     """
     if not project.is_installable:
-        dependencies = runtime_dependencies(project) | _dependencies(project, re.compile("base")) | dependencies
+        wanted = runtime_dependencies(project) | _dependencies(project, re.compile("base")) | wanted
     pinned = [package for package in runtime_dependencies(project).packages if name_of(package) in locked]
-    packages = dict.fromkeys(_pin(package, locked) for package in [*pinned, *dependencies.packages, "pytest"])
-    itself = [f".[{','.join(dependencies.extras)}]" if dependencies.extras else "."] if project.is_installable else []
+    packages = dict.fromkeys(_pin(package, locked) for package in [*pinned, *wanted.packages, "pytest"])
+    itself = [f".[{','.join(wanted.extras)}]" if wanted.extras else "."] if project.is_installable else []
     editable = [word for folder in itself + workspace_members(project) for word in ("-e", folder)]
     return (
         f"python3 -m venv {VENV}",
-        *(shlex.join(["pip", "install", "-r", file]) for file in dependencies.files),
+        *(shlex.join(["pip", "install", "-r", file]) for file in wanted.files),
         shlex.join(["pip", "install", *editable, *packages]),
     )
 

@@ -93,8 +93,8 @@ def _given_environment(project: Project, settings: Settings, tell: Callable[[str
     place = f"in {options.image}" if options.image else "on this machine"
     tell(f"Trying the tests {place}")
     with closing(open_sandbox()) as sandbox:
-        proof = run_smoke_test(sandbox, project, command, SMOKE_TEST_FILES)
-    return Environment(open_sandbox, command, proof.holds, f"Environment {place}: {proof.summary}.")
+        smoke_test = run_smoke_test(sandbox, project, command, SMOKE_TEST_FILES)
+    return Environment(open_sandbox, command, smoke_test.holds, f"Environment {place}: {smoke_test.summary}.")
 
 
 def _built_environment(

@@ -1,4 +1,4 @@
-"""Limits that many agents share, and the means to stop them or hold them back all at once."""
+"""The caps on cost, tokens, steps and time that many agents share, and the means to cancel or pause those agents."""
 
 import math
 import threading
@@ -7,12 +7,14 @@ from typing import Protocol
 
 from agents.model.messages import Usage
 from agents.model.options import Limits
+from agents.model.price import ASSUMED_PRICE
 from agents.stop import Stop, Stopped
 
 POLL_SECONDS = 0.2
 """How often a blocked thread looks for a cancellation. It has to ask, because a parent may be on another machine."""
 
 _NEARLY = 0.9
+"""The share of a limit at which agents are told to finish."""
 
 
 class Parent(Protocol):
@@ -21,12 +23,12 @@ class Parent(Protocol):
     def check(self) -> None: ...
     def charge(self, usage: Usage) -> None: ...
     def cancellation(self) -> Stopped | None: ...
-    def hold(self, seconds: float) -> None: ...
-    def held(self) -> float: ...
+    def pause(self, model: str, seconds: float) -> None: ...
+    def pause_left(self, model: str) -> float: ...
 
 
 class Budget:
-    """A thread-safe scope for spending. Charges and holds go up to `parent`; limits and cancellations come down.
+    """A thread-safe scope for spending. Charges and pauses go up to `parent`; limits and cancellations come down.
 
     Limits are checked before a call, so they are overrun by at most the calls in flight. `earlier` and `elapsed` are
     what an interrupted attempt used: they count here, and are not passed up. A limit that is reached stops work
@@ -45,9 +47,9 @@ class Budget:
         self._limits, self._parent, self._stop = limits, parent, stop
         self._lock = threading.Lock()
         self._began = time.monotonic()
-        self._held_until = self._began
+        self._paused_until: dict[str, float] = {}
         self._cancellation: Stopped | None = None
-        self._known_cost = 0.0  # One model without a price must not lift the limit from the others.
+        self._cost = 0.0  # Unlike `usage.cost`, this counts a model with no known price, at an assumed one.
         self.usage = Usage()
         self.carry_over(earlier or Usage(), elapsed)
 
@@ -61,17 +63,17 @@ class Budget:
 
     @property
     def is_nearly_spent(self) -> bool:
-        return any(limit and used >= _NEARLY * limit for used, limit in self._meters().values())
+        return any(limit and used >= _NEARLY * limit for used, limit in self._used_and_allowed().values())
 
     def carry_over(self, usage: Usage, elapsed: float = 0.0) -> None:
         """Count what an interrupted attempt used, in this budget alone."""
         with self._lock:
             self.usage += usage
-            self._known_cost += usage.cost or 0.0
+            self._cost += ASSUMED_PRICE.of(usage) if usage.cost is None else usage.cost
             self._began -= elapsed
 
     def charge(self, usage: Usage) -> None:
-        """Count a call that was paid for, here and above. Never raises Stopped: what was bought gets used."""
+        """Count a call that was paid for, here and above. Never raises Stopped, so that the reply is still used."""
         self.carry_over(usage)
         if self._parent:
             self._parent.charge(usage)
@@ -79,7 +81,7 @@ class Budget:
     def check(self) -> None:
         """Raise Stopped unless another call may start."""
         self.check_cancelled()
-        self._check_limits(*self._meters())
+        self._check_limits(*self._used_and_allowed())
         if self._parent:
             self._parent.check()
 
@@ -107,29 +109,31 @@ class Budget:
             self.check_waiting()
             time.sleep(min(left, POLL_SECONDS))
 
-    def hold(self, seconds: float) -> None:
-        """Ask everyone under the same root to start no call for `seconds`."""
+    def pause(self, model: str, seconds: float) -> None:
+        """Ask every agent under the topmost budget to start no call to `model` for `seconds`."""
         if self._parent:
-            self._parent.hold(seconds)
+            self._parent.pause(model, seconds)
             return
         with self._lock:
-            self._held_until = max(self._held_until, time.monotonic() + seconds)
+            self._paused_until[model] = max(self._paused_until.get(model, 0), time.monotonic() + seconds)
 
-    def held(self) -> float:
-        """The seconds that are left of the longest hold."""
-        return self._parent.held() if self._parent else max(0.0, self._held_until - time.monotonic())
+    def pause_left(self, model: str) -> float:
+        """The seconds until `model` may be called again."""
+        if self._parent:
+            return self._parent.pause_left(model)
+        return max(0.0, self._paused_until.get(model, 0) - time.monotonic())
 
-    def _meters(self) -> dict[Stop, tuple[float, float]]:
+    def _used_and_allowed(self) -> dict[Stop, tuple[float, float]]:
         usage, limits = self.usage, self._limits
         return {
-            Stop.COST_LIMIT: (self._known_cost, limits.cost_limit),
+            Stop.COST_LIMIT: (self._cost, limits.cost_limit),
             Stop.STEP_LIMIT: (usage.calls, limits.step_limit),
             Stop.TOKEN_LIMIT: (usage.prompt_tokens + usage.completion_tokens, limits.token_limit),
             Stop.TIME_LIMIT: (self.elapsed, limits.time_limit),
         }
 
     def _check_limits(self, *kinds: Stop) -> None:
-        meters = self._meters()
+        meters = self._used_and_allowed()
         for kind in kinds:
             used, limit = meters[kind]
             if limit and used >= limit:
@@ -137,7 +141,9 @@ class Budget:
 
     def limit_reached(self, kind: Stop) -> Stopped:
         """The stop to raise for this limit, with its remedy."""
-        reached = f"{kind.replace('_', ' ')} of {self._meters()[kind][1]:,.10g} was reached"
+        reached = f"{kind.replace('_', ' ')} of {self._used_and_allowed()[kind][1]:,.10g} was reached"
+        if kind is Stop.COST_LIMIT and self.usage.cost is None:
+            reached += " at an assumed price, which --price replaces"
         if self._stop:
             return Stopped(self._stop, f"The run's {reached}. Raise it and run the same command to go on.")
         return Stopped(kind, f"The {reached}. --{kind.replace('_', '-')} raises it.")

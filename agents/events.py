@@ -66,6 +66,7 @@ class Closed(Event):
     kind: Literal["closed"] = "closed"
     agent: str
     stop: Stop
+    detail: str = ""
 
 
 class Planned(Event):

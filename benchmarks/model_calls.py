@@ -12,7 +12,7 @@ from agents.event_log import EventLog
 from agents.loop.agent import Agent
 from agents.loop.tools import Bash, Done, Tool
 from agents.model.client import connect
-from agents.model.library import load_litellm
+from agents.model.litellm_loader import load_litellm
 from agents.model.messages import Message
 from agents.model.options import NO_LIMITS, ModelOptions
 from benchmarks.support.model_server import ModelServer, bash

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Collection
 
-from agents.model.messages import ToolCall
+from agents.model.messages import ToolCall, Usage
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MOST_NAMED = 5
@@ -31,6 +31,11 @@ def fenced(text: str, language: str = "text") -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     body = text.removesuffix("\n")
     return f"{fence}{language}\n{body}\n{fence}"
+
+
+def cost_of(usage: Usage) -> str:
+    """The cost in dollars, marked if the provider did not report the tokens of every call."""
+    return dollars(usage.cost) + (" (estimated)" if usage.estimated_calls and usage.cost else "")
 
 
 def dollars(cost: float | None) -> str:

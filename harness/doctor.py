@@ -1,13 +1,16 @@
 """Whether this machine and these settings are fit for a long run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
 
 from agents.budget import Budget
-from agents.model.client import LiteLLMModel, preflight
+from agents.loop.tools import Bash, Tool
+from agents.model.client import open_model, preflight, price_warnings
 from agents.model.messages import Message
 from agents.model.options import NO_LIMITS, ModelOptions
+from agents.model.profiles import profiles_in_use
+from agents.model.protocol import Listener, Model, Role
 from agents.stop import Stopped
 from gating.common.errors import UserError
 from harness.batch.runner import jobs_for, memory_per_job
@@ -15,7 +18,7 @@ from harness.sandboxes.image_cache import GB, RESERVE, free_space
 from harness.sandboxes.images import docker_client
 from harness.settings import Settings
 
-_PATIENCE_SECONDS = 60
+_MODEL_TIMEOUT = 120
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Diagnosis:
 
 
 def run_checks(settings: Settings, call: bool) -> Iterator[Diagnosis]:
-    """One finding for each subject, as it is made. With `call`, each model gets one request of a few tokens."""
+    """One finding for each subject, as it is made. With `call`, each model gets two short requests."""
     try:
         engine = docker_client().info()
     except (UserError, OSError) as error:
@@ -39,7 +42,7 @@ def run_checks(settings: Settings, call: bool) -> Iterator[Diagnosis]:
         yield architecture(engine)
         yield memory(engine, settings)
         yield disk(free_space(), settings.batch.disk_budget)
-    yield from _models(settings.models, call)
+    yield from check_models(settings.models, call)
 
 
 def architecture(engine: dict[str, Any]) -> Diagnosis:
@@ -71,26 +74,36 @@ def disk(free: int | None, budget: float) -> Diagnosis:
     return Diagnosis("ok", "disk", text)
 
 
-def _models(options: ModelOptions, call: bool) -> Iterator[Diagnosis]:
-    names = [options.model, options.orchestrator_model, options.worker_model, options.check_model]
-    named = dict.fromkeys(name for name in [*names, options.examiner_model] if name)
+def check_models(options: ModelOptions, call: bool) -> Iterator[Diagnosis]:
+    roles = [role for role in get_args(Role) if options.model or getattr(options, f"{role}_model")]
     try:
         preflight(options)
     except UserError as error:
-        yield Diagnosis("fail" if named else "warn", "model", str(error))
+        yield Diagnosis("fail" if roles else "warn", "model", str(error))
         return
-    for name in named:
-        yield _try(name, options) if call else Diagnosis("ok", "model", f"{name} is set up, but was not called")
+    for name, profile in profiles_in_use(roles, options).items():
+        if call:
+            timeout = min(options.request_timeout, _MODEL_TIMEOUT)
+            yield _try_model(name, open_model(profile, timeout, retry_time=0, prompts=None))
+        else:
+            yield Diagnosis("ok", "model", f"{name} is set up, but was not called")
+    yield from (Diagnosis("warn", "price", warning) for warning in price_warnings(options))
 
 
-def _try(name: str, options: ModelOptions) -> Diagnosis:
-    hasty = replace(options, retry_time=0, request_timeout=min(options.request_timeout, _PATIENCE_SECONDS))
+def _try_model(name: str, model: Model) -> Diagnosis:
+    """Two turns, because most broken routes fail only when a reply and the answer to its call are sent back."""
+    budget, messages = Budget(NO_LIMITS), [Message("user", "Run `echo hello` with the bash tool, then say its output.")]
+    tools = [Tool("bash", Bash, lambda arguments: "").spec()]
     try:
-        reply = LiteLLMModel(name, hasty).reply([Message("user", "Say OK.")], (), Budget(NO_LIMITS), lambda *_: None)
+        said = model.reply(messages, tools, budget, Listener()).message
+        if not said.calls:
+            remedy = "Check that the server has a parser for tool calls, or use --actions text."
+            return Diagnosis("fail", "model", f"{name} answers, but called no tool. {remedy}")
+        answers = [Message("tool", "hello", call_id=call.id) for call in said.calls]
+        model.reply([*messages, said, *answers], tools, budget, Listener())
     except Stopped as stopped:
         return Diagnosis("fail", "model", str(stopped))
-    if reply.usage.cost is None:
-        return Diagnosis(
-            "warn", "model", f"{name} answers, but has no known price. Give --price for cost limits to hold."
-        )
-    return Diagnosis("ok", "model", f"{name} answers")
+    if budget.usage.estimated_calls:
+        return Diagnosis("warn", "model", f"{name} works, but reports no tokens. Costs and limits will use estimates.")
+    cost = "" if budget.usage.cost is None else f", for ${budget.usage.cost:.4f}"
+    return Diagnosis("ok", "model", f"{name} answers: two turns with a tool call{cost}")

@@ -1,7 +1,9 @@
-"""All settings in one value: flags over the environment over a TOML file over the defaults."""
+"""All settings in one value. A flag overrides a variable, which overrides a TOML file, which overrides the default."""
 
 import difflib
+import json
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
@@ -18,6 +20,9 @@ from harness.options.batch import BatchOptions
 from harness.options.environment import EnvironmentOptions
 from harness.options.sandbox import SandboxOptions
 
+_ADDRESS = re.compile(r"(?P<scheme>\w+://|(?=[^\s/:]+:\S+@[\w.-]+:\d+$))(?P<rest>\S+)")
+"""A URL, or a proxy that is written as USER:PASSWORD@HOST:PORT."""
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -33,7 +38,7 @@ class Settings:
 
     @classmethod
     def of(cls, **values: object) -> "Settings":
-        """The defaults with `values`, and nothing from outside. Raises UserError for a wrong name or value."""
+        """The defaults with `values`, ignoring variables and files. Raises UserError for a wrong name or value."""
         given = {name: _setting_named(name, "the arguments").parse(value, name) for name, value in values.items()}
         return cls(
             **{
@@ -44,7 +49,7 @@ class Settings:
 
     @classmethod
     def load(cls, config: Path | None = None, **flags: object) -> "Settings":
-        """`flags` over `SRMA_*` variables over `config`, or else over the user's own config.toml if there is one."""
+        """Combine `flags`, the `SRMA_*` variables and `config`, which by default is the user's own config.toml."""
         given = {name: _setting_named(name, "the arguments") for name in flags}
         return cls.of(
             **_from_file(config)
@@ -56,11 +61,14 @@ class Settings:
         """Every setting that is not a secret, as JSON values, for a run folder."""
         from pydantic_core import to_jsonable_python
 
-        return {
-            name: to_jsonable_python(getattr(getattr(self, setting.group), name))
+        values = {
+            name: _without_secrets(to_jsonable_python(getattr(getattr(self, setting.group), name)))
             for name, setting in catalogue().items()
             if not setting.option.secret
         }
+        if profiles := values["profiles"]:
+            values["profiles"] = {name: _recorded_part(profile) for name, profile in profiles.items()}
+        return values
 
     def changes_from(self, record: Mapping[str, Any]) -> list[str]:
         """Each difference from an earlier `record()` that would change a run's results, in words."""
@@ -73,7 +81,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Setting:
-    """One field of one group, with the names that it goes by."""
+    """One field of one group of options, with its flag and its variable."""
 
     name: str
     group: str
@@ -93,15 +101,26 @@ class Setting:
     def repeats(self) -> bool:
         return get_origin(self.type) is tuple
 
+    @property
+    def is_table(self) -> bool:
+        """Whether the value is a table in TOML, which is written as JSON in a flag or a variable."""
+        return any(get_origin(kind) is dict for kind in get_args(self.type))
+
     def parse(self, value: object, where: str) -> Any:
+        """Raises UserError, which names `where` and never shows a value that may hold a secret."""
         from pydantic import ConfigDict, TypeAdapter, ValidationError
 
         value = value.split(",") if self.repeats and isinstance(value, str) else value
         try:
+            value = json.loads(value) if self.is_table and isinstance(value, str) else value
             parsed = TypeAdapter(self.type, config=ConfigDict(allow_inf_nan=False)).validate_python(value)
+        except json.JSONDecodeError as error:
+            raise UserError(f"{where}: should be a JSON object ({error}).") from None
         except ValidationError as error:
-            shown = "" if self.option.secret else f", not {value!r}"
-            raise UserError(f"{where}: {error.errors()[0]['msg'].removeprefix('Input ')}{shown}.") from None
+            fault = error.errors()[0]
+            where += f", at {'.'.join(map(str, fault['loc']))}" if self.is_table and fault["loc"] else ""
+            shown = "" if self.option.secret or self.is_table else f", not {value!r}"
+            raise UserError(f"{where}: {fault['msg'].removeprefix('Input ')}{shown}.") from None
         if None not in (parsed, self.option.minimum) and parsed < self.option.minimum:
             raise UserError(f"{where}: should be at least {self.option.minimum}, not {value}.")
         return parsed.expanduser() if isinstance(parsed, Path) else parsed
@@ -109,12 +128,27 @@ class Setting:
 
 @cache
 def catalogue() -> dict[str, Setting]:
-    """Every setting by name: the one source of the flags, their help and the reference."""
+    """Every setting by name. The flags, their help and the reference in the manual are made from this."""
     return {
         member.name: Setting(member.name, group.name, kind, member.default, option)
         for group in fields(Settings)
         for member in fields(group.type)  # type: ignore[arg-type]
         for kind, option in [get_args(member.type)]
+    }
+
+
+def _without_secrets(value: Any) -> Any:
+    """Of an address, only the scheme and the host are kept: a password or a key can stand in any other part."""
+    if not (isinstance(value, str) and (address := _ADDRESS.fullmatch(value))):
+        return value
+    return address["scheme"] + re.split("[/?#]", address["rest"].rpartition("@")[2])[0]
+
+
+def _recorded_part(profile: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a model's profile that are no secret and that must stay the same on a resume."""
+    hidden = {name for name, s in catalogue().items() if s.option.secret or s.option.may_change_on_resume}
+    return {
+        key: value for key, value in profile.items() if value is not None and key not in {*hidden, "api_key_variable"}
     }
 
 
@@ -153,9 +187,12 @@ def _from_file(path: Path | None) -> dict[str, Any]:
         raise UserError(f"Cannot read the settings in {path} ({error}): give a TOML file in UTF-8.") from None
     values = {}
     for key, value in table.items():
-        if isinstance(value, dict):
-            raise UserError(f"{path} has a [{key}] table: put every setting at the top level.")
-        setting = _setting_named(key.replace("-", "_"), str(path))
+        name = key.replace("-", "_")
+        if isinstance(value, dict) and name not in catalogue():
+            raise UserError(
+                f"{path} has a [{key}] table: put every setting at the top level, or a model's in [profiles.NAME]."
+            )
+        setting = _setting_named(name, str(path))
         parsed = setting.parse(value, f"{key} in {path}")
         values[setting.name] = path.parent / parsed if isinstance(parsed, Path) else parsed
     return values

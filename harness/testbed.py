@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agents.budget import Budget
 from agents.event_log import EventLog
-from agents.model.client import connect, preflight
+from agents.model.client import connect, preflight, price_warnings
 from agents.model.options import NO_LIMITS
 from agents.stop import Stopped
 from evaluation.files import write_atomically
@@ -18,6 +18,7 @@ from evaluation.testbeds.registry import describe_models, experiments_of
 from evaluation.testbeds.results import ExperimentResults
 from gating.common.errors import UserError
 from gating.common.plugins import load_plugin
+from harness.display.console import say
 from harness.display.progress import progress_display
 from harness.run_episode import checked_prompts
 from harness.settings import Settings
@@ -45,6 +46,8 @@ def run_testbed(
     proposer, judge = options.worker_model or options.model, options.examiner_model or options.model
     if proposer or judge:
         preflight(options, roles=("worker", "examiner"))
+        for warning in price_warnings(options, roles=("worker", "examiner")):
+            say(warning)
     models = connect(options, prompts)
     results = ExperimentResults(name, describe_models(name, proposer, judge), experiments, range(first, first + seeds))
     _check_output(folder, name)

@@ -9,11 +9,11 @@ from agents.event_log import EventLog
 from agents.loop.history import History, Turn, clip
 from agents.loop.replay import Transcript
 from agents.loop.stall import StallDetector
-from agents.loop.tool_calls import Toolbox
+from agents.loop.tool_calls import ToolRunner
 from agents.loop.tools import Done, Tool
 from agents.model.chat_format import encodable
 from agents.model.messages import Message, Reply
-from agents.model.protocol import Model
+from agents.model.protocol import Model, UnexplainedBadRequest
 from agents.stop import Stop, Stopped
 from gating.workspace.sandbox import SandboxError
 from prompts import Prompts
@@ -21,14 +21,14 @@ from prompts import Prompts
 R = TypeVar("R")
 
 LONGEST_ANSWER = 24_000
-"""Characters, from any tool. The shell's own limit is lower; this leaves room for a tool that compares several runs."""
+"""The most characters in a tool's answer. The shell's own limit is lower, but other tools show several outputs."""
 
 MOST_SHORTENINGS = 5
-"""For one reply."""
+"""How often the history may be shortened to get one reply."""
 
 
 class Agent(Generic[R]):
-    """One conversation, under a `name` that is unique in its episode. `max_steps` ends it alone; 0 is no limit.
+    """One conversation, under a `name` that is unique in its episode. `max_steps` is its own limit; 0 is none.
 
     If `log.earlier` holds a conversation of that name, this one resumes it. Recorded replies and answers are reused
     at no cost, but their calls run again, which brings a fresh sandbox back to where the old one was.
@@ -45,7 +45,7 @@ class Agent(Generic[R]):
         max_steps: int = 0,
     ) -> None:
         self._model, self._budget = model, budget
-        self._toolbox = Toolbox(tools, prompts)
+        self._tools = ToolRunner(tools, prompts)
         self._transcript = Transcript(name, log)
         self._stalls = StallDetector(budget, prompts, max_steps)
         self._gap = prompts.render("loop/gap")
@@ -59,7 +59,7 @@ class Agent(Generic[R]):
                 history.add(turn)
                 self._stalls.note(turn)
         except Stopped as stopped:
-            self._transcript.close(stopped.reason)
+            self._transcript.close(stopped.reason, stopped.detail)
             raise
         except SandboxError:
             cause = self._budget.cancellation()  # Closing its sandbox is how a running command is interrupted.
@@ -73,7 +73,7 @@ class Agent(Generic[R]):
         if recorded := self._transcript.recorded_reply():
             return recorded
         if self._transcript.stop in (Stop.CONTEXT_OVERFLOW, Stop.REFUSED):
-            raise Stopped(self._transcript.stop, "The provider had turned this conversation down before the resume.")
+            raise Stopped(self._transcript.stop, "The provider had refused this conversation before the resume.")
         self._stalls.check()
         self._budget.check()
         reply = self._ask(history, MOST_SHORTENINGS)
@@ -82,17 +82,18 @@ class Agent(Generic[R]):
 
     def _ask(self, history: History, shortenings: int) -> Reply:
         try:
-            return self._model.reply(history.messages, self._toolbox.specs, self._budget, self._transcript.waiting)
+            return self._model.reply(history.messages, self._tools.specs, self._budget, self._transcript)
         except Stopped as stopped:
-            if stopped.reason is Stop.CONTEXT_OVERFLOW and shortenings and history.shorten():
+            may_be_too_long = stopped.reason is Stop.CONTEXT_OVERFLOW or isinstance(stopped, UnexplainedBadRequest)
+            if may_be_too_long and shortenings and history.shorten():
                 return self._ask(history, shortenings - 1)
             raise
 
     def _act(self, reply: Reply) -> Turn | Done[R]:
-        """A call that ends the conversation gets no answer, so one with an answer on record does not end it now."""
+        """Run the reply's calls. A call with a recorded answer did not end the conversation then, and must not now."""
         answers: list[Message] = []
         self._budget.check_cancelled()
-        for call, outcome in self._toolbox.outcomes(reply):
+        for call, outcome in self._tools.outcomes(reply):
             if recorded := self._transcript.recorded_answer():
                 answers.append(recorded)
             elif isinstance(outcome, Done):

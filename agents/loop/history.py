@@ -8,6 +8,9 @@ from agents.model.messages import Message
 CAPACITY = 400_000
 """Characters of turns, which is about 100,000 tokens."""
 
+LEAST_CAPACITY = 8_000
+"""A provider's error can be mistaken for a full context. The agent must still remember its last few turns after one."""
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -18,9 +21,7 @@ class Turn:
 
     @property
     def size(self) -> int:
-        calls = sum(len(call.arguments) for call in self.said.calls)
-        reasoning = len(self.said.extra.get("reasoning_content") or "")
-        return len(self.said.content) + calls + reasoning + sum(len(answer.content) for answer in self.answers)
+        return self.said.size + sum(answer.size for answer in self.answers)
 
 
 def clip(text: str, limit: int, gap: str) -> str:
@@ -33,7 +34,7 @@ class History:
     """Providers cache the prefix that a request shares with the last, and any edit ends that prefix. So the turns
     only grow until they reach their capacity, and are then halved in one go. `gap` stands where text was cut.
 
-    What the model said is never edited, and a call never loses its answer: a turn stays or goes whole.
+    What the model said is never edited, and a call never loses its answer: a turn is kept or dropped as a whole.
     """
 
     def __init__(self, opening: Sequence[Message], gap: str, capacity: int = CAPACITY) -> None:
@@ -49,18 +50,17 @@ class History:
         self._turns.append(turn)
         self._size += turn.size
         if self._size > self._capacity:
-            self._halve()
+            self._cut_to(self._capacity // 2)
 
     def shorten(self) -> bool:
-        """The model found this too long: cut it down, and stay well below it from now on. False if nothing can go."""
+        """Cut a history that was too long for the model, and lower the capacity. False if nothing can be cut."""
         before = self._size
-        self._capacity = before * 3 // 4
-        self._halve()
+        self._capacity = min(self._capacity, max(before * 3 // 4, LEAST_CAPACITY))
+        self._cut_to(before * 3 // 8)
         return self._size < before
 
-    def _halve(self) -> None:
-        """Give up what is least missed first: old answers, then old turns, then the middle of the newest answers."""
-        target = self._capacity // 2
+    def _cut_to(self, target: int) -> None:
+        """Cut old answers first, then old turns, and last the middle of the newest answers."""
         for index in range(len(self._turns) - 1):
             if self._size > target:
                 self._clip_answers(index, 0)

@@ -1,4 +1,4 @@
-"""Watching a conversation for the ways in which it runs on without getting anywhere."""
+"""Detects a conversation that makes no progress: it calls no tool, repeats itself, or has run out of steps."""
 
 from collections import Counter, deque
 
@@ -15,13 +15,13 @@ _STEPS_TO_WRAP_UP = 5
 
 
 class StallDetector:
-    """Warns first, and stops only then. It knows nothing but the turns, so a resume brings it back as it was."""
+    """Warns the model before it stops a conversation. Its state comes from the turns alone, so a replay restores it."""
 
     def __init__(self, budget: Budget, prompts: Prompts, max_steps: int) -> None:
         self._budget, self._max_steps = budget, max_steps
         self._wrap_up, self._repeating = prompts.render("loop/wrap_up"), prompts.render("loop/repeating")
         self._recent: deque[int] = deque(maxlen=_RECENT_TURNS)
-        self._since_news: Counter[int] = Counter()
+        self._since_new_action: Counter[int] = Counter()
         self._steps = self._idle = self._repeats = 0
         self._was_told_to_wrap_up = False
 
@@ -45,7 +45,7 @@ class StallDetector:
     def check(self) -> None:
         """Raise Stopped unless the model should be asked again."""
         if self._idle >= MOST_IDLE_REPLIES:
-            remedy = "One without tool calls needs --actions text, and one that is cut off needs more --reply-tokens"
+            remedy = "A model without tool calls needs --actions text. One that is cut off needs more --reply-tokens"
             raise Stopped(Stop.NO_ACTION, f"The model took no action in {self._idle} replies in a row. {remedy}.")
         if self._repeats >= REPEATS_TO_STOP:
             raise Stopped(Stop.REPEATING, f"The model took the same action {self._repeats} times, despite a warning.")
@@ -58,10 +58,10 @@ class StallDetector:
         return (self._max_steps > 0 and steps_left <= margin) or self._budget.is_nearly_spent
 
     def _count_repeats(self, turn: Turn) -> None:
-        """A new action starts the count again: running the same test after each new edit is progress."""
+        """A new action starts the count again: running the same test after each new edit is no repeat."""
         action = hash(tuple((call.name, call.arguments) for call in turn.said.calls))
         if action not in self._recent:
-            self._since_news.clear()
+            self._since_new_action.clear()
         self._recent.append(action)
-        self._since_news[action] += 1
-        self._repeats = self._since_news[action]
+        self._since_new_action[action] += 1
+        self._repeats = self._since_new_action[action]

@@ -15,10 +15,10 @@ from prompts import Prompts
 R = TypeVar("R", covariant=True)
 
 OUTPUT_LIMIT = 16_000
-"""The most bytes of a command's output that a model sees: the first half and the last. `Bash` states it."""
+"""The most bytes of a command's output that a model sees: the first half and the last. `Bash` repeats the number."""
 
-_LONGEST_STUB = 500
-"""Bytes. A line that the cut leaves more of than this is shown in part, since it may be all that there is."""
+_LONGEST_PART_LINE = 500
+"""Output is cut between lines. If that would drop more than this many bytes of one line, the line itself is cut."""
 
 
 @dataclass(frozen=True)
@@ -71,14 +71,14 @@ def bash(sandbox: Sandbox, timeout: float, prompts: Prompts, budget: Budget | No
     def run(arguments: Bash) -> str:
         seconds = min(timeout, max(1, budget.seconds_left)) if budget else timeout
         completed = sandbox.run(arguments.command, timeout=seconds, limit=OUTPUT_LIMIT)
-        return prompts.render("loop/output", completed=completed, shown=_Shown.of(completed), timeout=seconds)
+        return prompts.render("loop/output", completed=completed, shown=_ClippedOutput.of(completed), timeout=seconds)
 
     return Tool("bash", Bash, run)
 
 
 @dataclass(frozen=True)
-class _Shown:
-    """An output as a model sees it. Between `head` and `tail`, `size` bytes are missing, from the numbered `lines`."""
+class _ClippedOutput:
+    """A command's output as a model sees it. `size` bytes are missing between `head` and `tail`, in these `lines`."""
 
     head: str
     tail: str = ""
@@ -86,12 +86,12 @@ class _Shown:
     lines: tuple[int, int] = (0, 0)
 
     @classmethod
-    def of(cls, completed: Completed) -> "_Shown":
+    def of(cls, completed: Completed) -> "_ClippedOutput":
         if not completed.omitted:
             return cls(completed.text)
         output, cut = completed.output, len(completed.output) // 2
-        end = output.rfind(b"\n", max(0, cut - _LONGEST_STUB), cut) + 1 or cut
-        start = output.find(b"\n", cut, min(cut + _LONGEST_STUB, len(output) - 1)) + 1 or cut
+        end = output.rfind(b"\n", max(0, cut - _LONGEST_PART_LINE), cut) + 1 or cut
+        start = output.find(b"\n", cut, min(cut + _LONGEST_PART_LINE, len(output) - 1)) + 1 or cut
         first = output.count(b"\n", 0, end) + 1
         last = output.count(b"\n", 0, max(cut, start - 1)) + completed.omitted_lines + 1
         head, tail = (part.decode(errors="replace") for part in (output[:end].removesuffix(b"\n"), output[start:]))

@@ -1,7 +1,7 @@
-"""Blocking calls that can be walked away from.
+"""Runs a blocking call on another thread, so that its caller can give it up.
 
-A thread that is blocked on a socket cannot be interrupted, so a request runs on another one while its caller watches
-the budget. `ThreadPoolExecutor` would do, but it joins its threads at exit: a silent provider would outlast Ctrl-C.
+A thread that is blocked on a socket cannot be interrupted, so the caller watches the budget while another thread
+sends the request. `ThreadPoolExecutor` joins its threads at exit, so a silent provider would keep srma from exiting.
 """
 
 import queue

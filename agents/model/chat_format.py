@@ -1,25 +1,26 @@
-"""Our messages as the chat-completion JSON that litellm takes for every provider, and its answer as our reply."""
+"""Our messages as the chat-completion JSON that litellm takes for every provider, and its answer as our message.
+
+The `extra` of a model's message holds `model`, the name of its author, and `reasoning_content` for people to read.
+It also holds the turn itself as the provider wrote it, under `native`. A turn that the provider would not take back
+has litellm's fields in place of `native`, and so has a turn from a run folder of release 0.1.
+"""
 
 import json
 import re
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
-from agents.model.messages import Message, Reply, ToolCall, Usage
-from agents.model.price import Price
+from agents.model.messages import Json, Message, ToolCall, Usage
 from agents.model.protocol import ToolSpec
+from agents.model.wire_formats import WireFormat
 
-Json = dict[str, Any]
-
-_REASONING = ("reasoning_content", "thinking_blocks", "reasoning_items", "reasoning_details")
-"""Providers refuse a turn, or reason worse, unless these come back as they were sent."""
-
+_OUR_FIELDS = ("model", "native", "replaces")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_-]")
-_SILENCE = "..."  # Anthropic and Moonshot refuse an empty message, even one that they wrote.
+_PLACEHOLDER = "..."  # Anthropic and Moonshot refuse an empty message, even one that they wrote.
 
 
 def encodable(text: str) -> str:
@@ -50,19 +51,23 @@ def write_messages(messages: Sequence[Message], *, mark_cache: bool) -> list[Jso
 
 def _write_user(parts: list[tuple[str, bool]], as_blocks: bool) -> Json:
     if as_blocks:
-        blocks = [{"type": "text", "text": text or _SILENCE, **_mark(marked)} for text, marked in parts]
+        blocks = [{"type": "text", "text": text or _PLACEHOLDER, **_mark(marked)} for text, marked in parts]
         return {"role": "user", "content": blocks}
-    return {"role": "user", "content": "\n\n".join(text for text, _ in parts) or _SILENCE}
+    return {"role": "user", "content": "\n\n".join(text for text, _ in parts) or _PLACEHOLDER}
 
 
 def _write_other(message: Message, marked: bool) -> Json:
-    written: Json = {"role": message.role, "content": message.content if message.content.strip() else _SILENCE}
+    written: Json = {"role": message.role, "content": message.content if message.content.strip() else _PLACEHOLDER}
     if message.role == "tool":
         return written | {"tool_call_id": message.call_id} | _mark(marked)
     if message.calls:
         written["tool_calls"] = [_write_call(call) for call in message.calls]
         written["content"] = message.content if message.content.strip() else None
-    return written | message.extra
+    return written | {key: value for key, value in message.extra.items() if key not in _OUR_FIELDS}
+
+
+def native_turns(messages: Sequence[Message]) -> list[Json]:
+    return [message.extra.get("native", {}) for message in messages if message.role == "assistant"]
 
 
 def _mark(wanted: bool) -> Json:
@@ -72,30 +77,43 @@ def _mark(wanted: bool) -> Json:
 def _write_call(call: ToolCall) -> Json:
     """A malformed call goes back well-formed, or the provider would refuse the very turn that explains the fault."""
     name = _NOT_IN_A_NAME.sub("_", call.name)[:64] or "_"
-    arguments = call.arguments if _is_object(call.arguments) else "{}"
-    return {"id": call.id, "type": "function", "function": {"name": name, "arguments": arguments}}
+    return {"id": call.id, "type": "function", "function": {"name": name, "arguments": _as_object(call.arguments)}}
 
 
-def _is_object(text: str) -> bool:
-    try:
-        return isinstance(json.loads(text), dict)
-    except (ValueError, RecursionError):
-        return False
+def _as_object(text: str) -> str:
+    for strict in (True, False):  # Without `strict`, a raw line break may stand in a string.
+        with suppress(ValueError, RecursionError):
+            if isinstance(arguments := json.loads(text, strict=strict), dict):
+                return text if strict else json.dumps(arguments)
+    return "{}"
 
 
-def read_reply(response: Any, price: Price | None) -> Reply:
-    """A litellm response as plain data that any log can hold."""
-    usage = _read_usage(response, price)
-    if not response.choices:
-        return Reply(Message("assistant", ""), usage)
-    choice = response.choices[0]
-    said = json.loads(encodable(json.dumps(choice.message.model_dump(warnings=False), ensure_ascii=False, default=str)))
-    fields = (said.get("provider_specific_fields") or {}) | {
-        key: value for key, value in said.items() if value is not None
-    }
-    extra = {key: fields[key] for key in _REASONING if fields.get(key) not in (None, [])}
-    message = Message("assistant", said.get("content") or "", tuple(_read_calls(said)), extra=extra)
-    return Reply(message, usage, cut_off=choice.finish_reason == "length")
+def read_message(response: Any, model: str, format: WireFormat | None, body: Any, *, cut_off: bool) -> Message:
+    """A litellm response as plain data for the log. `body` is the same response in the provider's `format`."""
+    said = _plain(response.choices[0].message.model_dump(warnings=False)) if response.choices else {}
+    calls, content = tuple(_read_calls(said)), said.get("content") or ""
+    turn = _plain(format.read_turn(body)) if format and isinstance(body, dict) and not cut_off else None
+    if format and turn and (calls or content.strip()) and all(_can_go_back(call, turn, format) for call in calls):
+        extra = {"native": {format.name: turn}, "reasoning_content": said.get("reasoning_content")}
+    else:
+        nested = said.get("provider_specific_fields") or {}
+        extra = (nested if format and format.name == "chat" else {}) | _given(said)
+    extra = {key: value for key, value in _given(extra).items() if key not in ("role", "content", "tool_calls")}
+    return Message("assistant", content, calls, extra=extra | {"model": model})
+
+
+def _can_go_back(call: ToolCall, turn: Any, format: WireFormat) -> bool:
+    """Whether the call is well-formed, and has the id that the provider gave it."""
+    is_well_formed = _write_call(call)["function"] == {"name": call.name, "arguments": call.arguments}
+    return is_well_formed and (not format.calls_have_ids or json.dumps(call.id) in json.dumps(turn))
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(encodable(json.dumps(value, ensure_ascii=False, default=str)))
+
+
+def _given(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if value not in (None, [], {})}
 
 
 def _read_calls(said: Json) -> Iterator[ToolCall]:
@@ -108,13 +126,13 @@ def _read_calls(said: Json) -> Iterator[ToolCall]:
         yield ToolCall(call_id, function.get("name") or "", function.get("arguments") or "")
 
 
-def _read_usage(response: Any, price: Price | None) -> Usage:
+def read_usage(response: Any) -> Usage:
+    """What the provider reported, and litellm's cost for it. `response` may be None."""
     counted = getattr(response, "usage", None)
-    usage = Usage(
+    return Usage(
         calls=1,
         prompt_tokens=getattr(counted, "prompt_tokens", 0) or 0,
         cached_tokens=getattr(getattr(counted, "prompt_tokens_details", None), "cached_tokens", 0) or 0,
         completion_tokens=getattr(counted, "completion_tokens", 0) or 0,
+        cost=getattr(response, "_hidden_params", {}).get("response_cost") or None,  # It says 0 for an unknown price.
     )
-    # litellm says 0 for some models that it has no price for.
-    return replace(usage, cost=price.of(usage) if price else response._hidden_params.get("response_cost") or None)

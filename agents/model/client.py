@@ -1,152 +1,83 @@
-"""Any provider's model, through litellm."""
+"""From the settings to a model for each role, and the checks that come before anything is spent."""
 
 import functools
-import math
-import os
-import time
+import importlib.util
 from collections.abc import Sequence
-from concurrent.futures import Future, wait
-from dataclasses import replace
-from typing import TypeVar, get_args
+from typing import get_args
 from urllib.parse import urlsplit
+from urllib.request import getproxies
 
-from agents.budget import POLL_SECONDS, Budget
-from agents.model.background import DaemonPool
-from agents.model.chat_format import Json, read_reply, write_messages, write_tools
-from agents.model.errors import Transient, interpret, is_stale_thinking
-from agents.model.library import client_for, is_loaded, load_litellm, preload
-from agents.model.messages import Message, Reply
-from agents.model.options import ModelOptions
-from agents.model.price import Price
-from agents.model.protocol import Model, Models, OnWait, Role, ToolSpec
-from agents.model.retry import with_retries
+from agents.model.fallback import SECONDS_BEFORE_FALLBACK, WithFallback
+from agents.model.keys import missing_key_variables
+from agents.model.litellm_model import LiteLLMModel
+from agents.model.options import ModelOptions, ModelProfile
+from agents.model.price import ASSUMED_PRICE, Price
+from agents.model.profiles import SELF_HOSTED, names_for, profile_for, profiles_in_use
+from agents.model.protocol import Model, Models, Role
+from agents.model.route import Route
 from agents.model.text_actions import TextActions
-from agents.stop import Stop, Stopped
 from gating.common.errors import UserError
 from prompts import Prompts
 
-__all__ = ["LiteLLMModel", "connect", "preflight", "preload"]
-
-T = TypeVar("T")
-
-_REQUESTS = DaemonPool()
-_SECONDS_FOR_FIRST_CONTACT = 3
-
-
-class LiteLLMModel:
-    """A Model. Making one loads nothing and sends nothing."""
-
-    def __init__(self, name: str, options: ModelOptions) -> None:
-        self._name, self._options = name, options
-        self._price = Price.parse(options.price) if options.price else None
-        self._needs_cache_marks = "claude" in name.lower() or name.startswith("anthropic/")
-        self._has_answered = False
-        self._stale_thinking: set[int] = set()
-
-    def reply(self, messages: Sequence[Message], tools: Sequence[ToolSpec], budget: Budget, on_wait: OnWait) -> Reply:
-        try:
-            reply = with_retries(lambda: self._ask(messages, tools, budget), self._patience, budget, on_wait)
-        except Transient as failure:
-            remedy = (
-                "Check the server at --api-base" if self._options.api_base else "Check the network and the provider"
-            )
-            raise Stopped(Stop.PROVIDER_ERROR, f"{self._name} did not answer ({failure}). {remedy}.") from None
-        self._has_answered = True
-        budget.charge(reply.usage)
-        return reply
-
-    def _patience(self, failure: Transient) -> float:
-        """An address that has never answered is more likely mistyped than down."""
-        is_doubtful = failure.unreachable and not self._has_answered
-        return min(self._options.retry_time, _SECONDS_FOR_FIRST_CONTACT if is_doubtful else math.inf)
-
-    def _ask(self, messages: Sequence[Message], tools: Sequence[ToolSpec], budget: Budget) -> Reply:
-        """One request. The deadline is ours, since a socket's starts again with every keep-alive byte."""
-        if not is_loaded():
-            _outcome(_REQUESTS.submit(load_litellm), budget, timeout=math.inf)
-        return _outcome(_REQUESTS.submit(lambda: self._send(messages, tools)), budget, self._options.request_timeout)
-
-    def _send(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Reply:
-        if self._stale_thinking:
-            messages = [replace(m, extra={}) if _thinking(m) in self._stale_thinking else m for m in messages]
-        written = write_messages(messages, mark_cache=self._needs_cache_marks)
-        try:
-            response = load_litellm().completion(messages=written, tools=write_tools(tools) or None, **self._settings)
-        except Exception as error:
-            if is_stale_thinking(error) and (sent := set(filter(None, map(_thinking, messages)))):
-                self._stale_thinking.update(sent)  # Remembered, so that later requests share this one's prefix.
-                return self._send(messages, tools)
-            is_opening = all(message.role != "assistant" for message in messages)
-            raise interpret(error, self._name, key=self._options.api_key, is_opening=is_opening) from None
-        return read_reply(response, self._price)
-
-    @functools.cached_property
-    def _settings(self) -> Json:
-        options = self._options
-        route = _route(self._name, options)
-        wanted = {
-            "client": client_for(route),
-            "api_base": options.api_base,
-            "api_key": options.api_key or ("none" if options.api_base and _missing_keys(route) else None),
-            "temperature": options.temperature,
-            "reasoning_effort": options.reasoning_effort,
-            "max_tokens": options.reply_tokens,
-            # Else litellm refuses it for any model that its table lacks, though only the server can know.
-            "allowed_openai_params": ["reasoning_effort"] if options.api_base and route.startswith("openai/") else None,
-        }
-        given = {key: value for key, value in wanted.items() if value is not None}
-        return {"model": route, "timeout": options.request_timeout, "max_retries": 0, **given}
-
-
-def _thinking(message: Message) -> int | None:
-    blocks = message.extra.get("thinking_blocks")
-    return hash(str(blocks)) if blocks else None
-
-
-def _outcome(future: Future[T], budget: Budget, timeout: float) -> T:
-    deadline = time.monotonic() + timeout
-    while not wait([future], POLL_SECONDS).done:
-        budget.check_waiting()
-        if time.monotonic() > deadline:
-            raise Transient(f"no reply within the --request-timeout of {timeout:g} s")
-    return future.result()
-
 
 def connect(options: ModelOptions, prompts: Prompts | None = None) -> Models:
-    """The model for each role. `prompts` holds the text action format. Nothing is loaded until the first reply."""
+    """The model for each role. `prompts` holds the text action format. Nothing is loaded until a model is asked for."""
 
     @functools.cache
-    def named(name: str) -> Model:
-        model = LiteLLMModel(name, options)
-        return TextActions(model, prompts or Prompts()) if options.actions == "text" else model
+    def named(name: str, *replaced: str) -> Model:
+        profile = profile_for(name, options)
+        if not (fallback := profile.fallback_model) or fallback in (name, *replaced):
+            return open_model(profile, options.request_timeout, options.retry_time, prompts)
+        first = open_model(profile, options.request_timeout, min(options.retry_time, SECONDS_BEFORE_FALLBACK), prompts)
+        return WithFallback(first, name, named(fallback, name, *replaced), fallback)
 
     def model_for(role: Role, number: int = 1) -> Model:
-        names = _names_for(role, options)
+        names = names_for(role, options)
         return named(names[(number - 1) % len(names)])
 
     return model_for
 
 
+def open_model(profile: ModelProfile, request_timeout: float, retry_time: float, prompts: Prompts | None) -> Model:
+    """One model, without its fallback."""
+    model = LiteLLMModel(profile, request_timeout, retry_time)
+    return TextActions(model, prompts or Prompts()) if profile.actions == "text" else model
+
+
 def preflight(options: ModelOptions, roles: Sequence[Role] = get_args(Role)) -> None:
-    """Raise UserError unless each of `roles` has a model, a known provider and a key. Sends nothing.
+    """Raise UserError unless each of `roles` has a model that can be called. Sends nothing.
 
-    With `api_base`, any name will do and no key is needed, so this does not wait for litellm to load.
+    A model on the user's own server is checked without waiting for litellm to load.
     """
-    names = dict.fromkeys(name for role in roles for name in _names_for(role, options))
-    if options.price:
-        Price.parse(options.price)
-    if options.api_base:
-        _check_address(options.api_base)
-        return
-    for name in names:
-        _check_provider(name, options)
+    _check_proxies()
+    for name, profile in profiles_in_use(roles, options).items():
+        if profile.price:
+            Price.parse(profile.price)
+        if profile.api_key_variable and not profile.api_key:
+            raise UserError(f"There is no key for the profile {name}: its api_key_variable names an unset variable.")
+        if profile.name.startswith("vertex_ai") and not _is_installed("google.auth"):
+            raise UserError(f"{profile.name} needs Google's sign-in library. Install srma[vertex].")
+        if profile.api_base:
+            _check_address(profile.api_base)
+        else:
+            _check_key(profile, Route.to(profile))
 
 
-def _names_for(role: Role, options: ModelOptions) -> list[str]:
-    name: str = (getattr(options, f"{role}_model") or options.model or "").strip()
-    if not name:
-        raise UserError("No model is set. Pass --model PROVIDER/NAME, such as anthropic/claude-sonnet-5-5.")
-    return [part.strip() for part in name.split(",")]
+def price_warnings(options: ModelOptions, roles: Sequence[Role] = get_args(Role)) -> list[str]:
+    """A line for each model without a known price, which the user must see before any money is spent."""
+    rates = f"${ASSUMED_PRICE.input:g} in and ${ASSUMED_PRICE.output:g} out"
+    return [
+        f"No price is known for {name}, so the cost limits count it at {rates} per million tokens. "
+        "Give --price, which is 0,0 for a free server."
+        for name, profile in profiles_in_use(roles, options).items()
+        if not (profile.price or Route.to(profile).price)
+    ]
+
+
+def _check_key(profile: ModelProfile, route: Route) -> None:
+    needs_key = not profile.api_key and route.provider not in SELF_HOSTED
+    if needs_key and (missing := missing_key_variables(route.provider, route.arguments["model"])):
+        raise UserError(f"There is no key for {profile.name}. Set {' or '.join(missing)}.")
 
 
 def _check_address(api_base: str) -> None:
@@ -159,27 +90,15 @@ def _check_address(api_base: str) -> None:
         raise UserError("--api-base is not a web address. Give one such as http://localhost:8000/v1.")
 
 
-def _check_provider(name: str, options: ModelOptions) -> None:
-    litellm = load_litellm()
+def _check_proxies() -> None:
+    for kind, address in getproxies().items():
+        scheme, found, _ = address.partition("://")
+        if kind in ("http", "https", "all") and found and scheme not in ("http", "https", "socks5", "socks5h"):
+            raise UserError(f"{kind.upper()}_PROXY starts with {scheme}://. Use http://, https:// or socks5://.")
+
+
+def _is_installed(module: str) -> bool:
     try:
-        litellm.get_llm_provider(name)
-    except litellm.BadRequestError:
-        remedy = "Write it as PROVIDER/NAME, or give your own server with --api-base"
-        raise UserError(f"No provider is known for the model {name!r}. {remedy}.") from None
-    if not options.api_key and (missing := _missing_keys(name)):
-        raise UserError(f"There is no key for {name}. Set {' or '.join(missing)}.")
-
-
-def _route(name: str, options: ModelOptions) -> str:
-    """litellm's name for the model. One's own server speaks OpenAI's protocol, unless the name has a provider."""
-    provider, slash, _ = name.partition("/")
-    has_provider = slash and provider in load_litellm().provider_list
-    return f"openai/{name}" if options.api_base and not has_provider else name
-
-
-def _missing_keys(route: str) -> list[str]:
-    """Only keys: litellm also lists addresses that have defaults, and cloud credentials that may be in files."""
-    usual = f"{route.partition('/')[0].upper()}_API_KEY"
-    if os.environ.get(usual) == "":  # As an unset secret arrives in CI.
-        return [usual]
-    return [name for name in load_litellm().validate_environment(route)["missing_keys"] if name.endswith("_API_KEY")]
+        return importlib.util.find_spec(module) is not None
+    except ModuleNotFoundError:
+        return False

@@ -1,105 +1,149 @@
-"""What a provider's error means for us: wait and try again, or stop, and under which name.
+"""What a failed request means: wait and try again, try it shorter, or stop, and with which remedy.
 
-The exception's class is not enough. An empty balance can arrive as a rate limit, and a full context as a plain bad
-request or a server error, so the words count too.
+The status and the error's code decide first. Words are a last resort, for providers that give no code.
 """
 
 import email.utils
 import math
-import os
 import re
+import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
+
+import httpx
 
 from agents.model.chat_format import encodable
+from agents.model.exchange import Exchange
+from agents.model.keys import ForeignKeyError, without_secrets
+from agents.model.protocol import UnexplainedBadRequest
+from agents.model.retry import Transient
+from agents.model.wire_formats import values_under
 from agents.stop import Stop, Stopped
 
-_NO_CREDIT = re.compile(
-    r"insufficient[_ ](quota|balance|credits?|funds)|credit balance is too low|exceeded_current_quota"
-    r"|billing[_ ]hard[_ ]limit|reached your specified (workspace )?api usage limits|budget has been exceeded",
+_NO_CREDIT_CODES = {
+    *("insufficient_quota", "credit_balance_exhausted", "billing_hard_limit_reached", "billing_not_active"),  # OpenAI
+    *("billing_error", "enforced_spend_limit_reached"),  # Anthropic
+    *("billing_disabled", "exceeded_current_quota_error", "budget_exceeded"),  # Google, Moonshot, litellm's proxy
+    *("arrearage", "1113"),  # Alibaba, Z.AI
+}
+_NO_CREDIT_WORDS = re.compile(
+    r"insufficient[_ ](quota|balance|credits?|funds)|credit balance is too low|credits are depleted"
+    r"|reached your (specified )?(workspace )?api usage limits|exceeded its (monthly )?spending cap",
     re.IGNORECASE,
 )
-_OVERFLOW = re.compile(
-    r"ContextWindowExceeded|context[_ ]length[_ ]exceeded|maximum context length|exceeded model token limit"
-    r"|(prompt|input) is too long|exceeds? (the )?(available )?context (size|window|limit)|request_too_large",
+_OVERFLOW_CODES = {"context_length_exceeded", "exceed_context_size_error", "request_too_large", "1261"}
+_OVERFLOW_WORDS = re.compile(
+    r"context[_ ](length|size|window|limit)|model token limit|(prompt|input).{0,40}(too long|exceeds? (the )?max)",
     re.IGNORECASE,
 )
-_FILTERED = re.compile(r"ContentPolicyViolation|content[_ ]filter|content exists risk|considered high risk", re.I)
-_UNREACHABLE = re.compile(r"Connection (error|refused)|Name or service not known|name resolution|nodename nor servname")
-_NO_KEY = re.compile(r"(Missing|Unable to locate) credentials")
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
-_KEY_SHAPED = re.compile(r"\bsk-[\w*.-]{6,}|(?<=Bearer )\S+|(?<=[?&]key=)[^&\s]+|(?<=://)[^/\s@]+(?=@)")
+_REFUSAL_CODES = {"content_filter", "content_policy_violation", "invalid_prompt", "cyber_policy", "1301"}
+_REFUSAL_WORDS = re.compile(r"content[_ ]filter|content exists risk|considered high risk|inappropriate content", re.I)
+_BAD_KEY_CODES = {"invalid_api_key", "authentication_error", "api_key_invalid"}
+_BUSY_CODES = {"overloaded_error", "rate_limit_error", "rate_limit_exceeded", "throttlingexception"}
+_BAD_REQUEST_CODES = {"invalid_request_error", "validationexception"}
+_BUSY_STATUSES = {429, 503, 529}
+_EXTRAS = {"google": "srma[vertex]", "vertexai": "srma[vertex]", "azure": "srma[azure]"}
 _LITELLM_PREFIX = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception ?[-:] )+")
-_PUSHBACK = {429, 503, 529}
 _LONGEST_DETAIL = 300
 
-
-class Transient(Exception):
-    """The same request may work later.
-
-    With `pushback`, the provider wants fewer requests from all of us. With `unreachable`, nothing was listening.
-    """
-
-    def __init__(
-        self, detail: str, *, pushback: bool = False, unreachable: bool = False, retry_after: float = 0.0
-    ) -> None:
-        super().__init__(detail)
-        self.pushback, self.unreachable, self.retry_after = pushback, unreachable, retry_after
+REFUSAL_REMEDY = "Use another model, or name one with --fallback-model."
 
 
-def is_stale_thinking(error: Exception) -> bool:
-    """Anthropic can bind a thinking block to all that came before it, and then refuses it in a shortened history."""
-    return re.search(r"Invalid \W*signature\W* in \W*thinking", str(error)) is not None
+class Failure:
+    """A request to `model` that raised `error`. No text that comes from here holds one of the `secrets`."""
 
+    def __init__(self, model: str, error: BaseException, exchange: Exchange, secrets: Sequence[str | None]) -> None:
+        self._model, self._exchange = model, exchange
+        self._causes = list(_causes(exchange.failure or error))
+        self.status = exchange.status or getattr(error, "status_code", None) or 400
+        body = exchange.body if self.status >= 300 else None
+        self._codes = {str(code).lower() for code in values_under(body, "code", "type", "reason", "error_code")}
+        self.text = str(body or "")
+        # An error's body can quote the request, which may hold any words. So only its messages are searched.
+        messages = [str(text) for text in values_under(body, "message", "Message", "msg", "error", "detail", "raw")]
+        self._words = " ".join(dict.fromkeys(messages)) or self.text
+        self._said = _one_line(without_secrets(self._words or str(self._causes[0]) or repr(error), secrets))
 
-def interpret(error: Exception, model: str, *, key: str | None, is_opening: bool) -> Transient | Stopped:
-    """What to raise in place of litellm's `error`: one line, with no key in it.
+    @property
+    def is_bad_request(self) -> bool:
+        return self._exchange.status in (400, 422) or (self.status == 500 and bool(self._codes & _BAD_REQUEST_CODES))
 
-    A bad request that `is_opening` its conversation holds nothing that a model wrote, so the settings are at fault.
-    """
-    status = getattr(error, "status_code", None) or 400  # Without one it never left this process: waiting cannot help.
-    text = f"{type(error).__name__}: {error}"
-    said = _one_line(_without_secrets(text, key))
-    if status == 402 or _NO_CREDIT.search(text):
-        return Stopped(
-            Stop.OUT_OF_CREDIT, f"The account for {model} is out of credit ({said}). Top it up and run again."
-        )
-    if status != 429 and (status == 413 or _OVERFLOW.search(text)):
-        return Stopped(Stop.CONTEXT_OVERFLOW, f"The conversation is too long for {model} ({said}).")
-    if status < 500 and _FILTERED.search(text):
-        return Stopped(Stop.REFUSED, f"The provider of {model} refused the conversation ({said}).")
-    if status in (401, 403) or _NO_KEY.search(text):
-        return Stopped(Stop.MODEL_REJECTED, f"The key for {model} was refused ({said}). Set a key that may use it.")
-    if status in (408, 409, 429) or status >= 500:
-        unreachable = bool(_UNREACHABLE.search(text))
-        return Transient(said, pushback=status in _PUSHBACK, unreachable=unreachable, retry_after=_retry_after(error))
-    if status == 404 or is_opening:
+    def meaning(self, *, is_opening: bool, has_answered: bool) -> Transient | Stopped:
+        """What to raise. A bad request that `is_opening` its conversation holds nothing that a model wrote."""
+        if stopped := self._fault_of_this_machine():
+            return stopped
+        if isinstance(failure := self._exchange.failure, httpx.RequestError):
+            return Transient(self._said, unreachable=isinstance(failure, httpx.ConnectError | httpx.ProxyError))
+        if self._exchange.status is None and self.status not in _BUSY_STATUSES:
+            if has_answered and self.status >= 500:  # A cloud's token may have failed to refresh.
+                return Transient(self._said)
+            return self._rejected("could not be made", "Check the model's settings and the provider's credentials.")
+        return self._named_by_provider() or self._by_status(is_opening, has_answered)
+
+    def _fault_of_this_machine(self) -> Stopped | None:
+        for cause in self._causes:
+            if isinstance(cause, ForeignKeyError):
+                remedy = f"Set the provider's own key variable, or SRMA_API_KEY: {cause} is another provider's."
+                return Stopped(Stop.MODEL_REJECTED, f"There is no key for {self._model}. {remedy}")
+            if isinstance(cause, ModuleNotFoundError) and cause.name:
+                package = _EXTRAS.get(top := cause.name.partition(".")[0], top)
+                return Stopped(Stop.MODEL_REJECTED, f"{self._model} needs the module {cause.name}. Install {package}.")
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                return self._rejected("was not sent", "Set SSL_CERT_FILE to a file with the certificate to trust.")
+        return None
+
+    def _named_by_provider(self) -> Stopped | None:
+        model, said, codes, status = self._model, self._said, self._codes, self.status
+        if status == 402 or codes & _NO_CREDIT_CODES or _NO_CREDIT_WORDS.search(self._words):
+            remedy = "Top it up and run again."
+            return Stopped(Stop.OUT_OF_CREDIT, f"The account for {model} is out of credit ({said}). {remedy}")
+        if codes & _REFUSAL_CODES or (self.is_bad_request and _REFUSAL_WORDS.search(self._words)):
+            return Stopped(Stop.REFUSED, f"{model} refused the conversation ({said}). {REFUSAL_REMEDY}")
+        if status in (401, 403) or codes & _BAD_KEY_CODES:
+            remedy = "Set a key that may use it. A server at --api-base takes its key from SRMA_API_KEY."
+            return Stopped(Stop.MODEL_REJECTED, f"The key for {model} was refused ({said}). {remedy}")
+        # OpenAI answers 429 to a request that is larger than a whole minute's allowance, and waiting never helps it.
+        in_words = said.startswith("Request too large") if status == 429 else _OVERFLOW_WORDS.search(self._words)
+        if status == 413 or codes & _OVERFLOW_CODES or in_words:
+            return Stopped(Stop.CONTEXT_OVERFLOW, f"The conversation is too long for {model} ({said}).")
+        return None
+
+    def _by_status(self, is_opening: bool, has_answered: bool) -> Transient | Stopped:
+        status = self.status
+        if self.is_bad_request and not is_opening:
+            return UnexplainedBadRequest(Stop.PROVIDER_ERROR, f"The request for {self._model} failed ({self._said}).")
+        is_passing = status in (408, 409, 424, 429) or status >= 500 or (status < 300 and has_answered)
+        if is_passing and not self.is_bad_request:
+            is_busy = status in _BUSY_STATUSES or bool(self._codes & _BUSY_CODES)
+            return Transient(self._said, is_busy=is_busy, retry_after=self._retry_after())
+        if 300 <= status < 400:
+            return self._rejected("was redirected to another server", "If you trust it, give it as --api-base.")
         remedy = "Check --model, --api-base and the model's options; without tool calls, use --actions text."
-        return Stopped(Stop.MODEL_REJECTED, f"The request for {model} was refused ({said}). {remedy}")
-    return Stopped(Stop.PROVIDER_ERROR, f"The request for {model} was refused ({said}).")
+        return self._rejected("failed", remedy)
+
+    def _rejected(self, what: str, remedy: str) -> Stopped:
+        return Stopped(Stop.MODEL_REJECTED, f"The request for {self._model} {what} ({self._said}). {remedy}")
+
+    def _retry_after(self) -> float:
+        """The seconds that the provider asked for: in a header as a number or a date, or in Google's error body."""
+        in_body = str(next(values_under(self._exchange.body, "retryDelay"), "")).removesuffix("s")
+        value = self._exchange.headers.get("retry-after", in_body)
+        try:
+            seconds = float(value)
+        except ValueError:
+            date = email.utils.parsedate_tz(value)
+            seconds = email.utils.mktime_tz(date) - time.time() if date else 0.0
+        return max(0.0, seconds) if math.isfinite(seconds) else 0.0
 
 
-def _without_secrets(text: str, key: str | None) -> str:
-    secrets = [value for name, value in os.environ.items() if _SECRET_NAME.search(name) and len(value) >= 8]
-    for secret in filter(None, [key, *secrets]):
-        text = text.replace(secret.strip() or secret, "[key]")
-    return _KEY_SHAPED.sub("[key]", text)
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen: set[int] = set()
+    while error and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def _one_line(text: str) -> str:
-    line = _LITELLM_PREFIX.sub("", " ".join(encodable(text).split()))
+    line = _LITELLM_PREFIX.sub("", " ".join(encodable(text).partition("Traceback (most recent call last)")[0].split()))
     return line if len(line) <= _LONGEST_DETAIL else f"{line[:_LONGEST_DETAIL]}..."
-
-
-def _retry_after(error: Exception) -> float:
-    """The seconds that the provider asked for, as a number or as a date. 0 if it did not."""
-    headers: Mapping[str, str] = getattr(error, "litellm_response_headers", None) or getattr(
-        getattr(error, "response", None), "headers", {}
-    )
-    value = headers.get("retry-after", "")
-    try:
-        seconds = float(value)
-    except ValueError:
-        date = email.utils.parsedate_tz(value)
-        seconds = email.utils.mktime_tz(date) - time.time() if date else 0.0
-    return max(0.0, seconds) if math.isfinite(seconds) else 0.0

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+Json = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class ToolCall:
@@ -15,24 +17,34 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Message:
-    """One turn. A tool's answer names its `call_id`. `extra` holds provider fields that must go back unchanged."""
+    """One turn. A tool's answer names its `call_id`. `extra` holds what must go back to the provider unchanged."""
 
     role: Literal["system", "user", "assistant", "tool"]
     content: str
     calls: tuple[ToolCall, ...] = ()
     call_id: str | None = None
-    extra: dict[str, Any] = field(default_factory=dict)
+    extra: Json = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        """The characters that take up room in a model's context."""
+        reasoning = self.extra.get("reasoning_content") or ""
+        return len(self.content) + len(reasoning) + sum(len(call.arguments) for call in self.calls)
 
 
 @dataclass(frozen=True)
 class Usage:
-    """`cached_tokens` are a part of `prompt_tokens`. `cost` is in US dollars, and None once any price was unknown."""
+    """`cached_tokens` are a part of `prompt_tokens`. `cost` is in US dollars, and None once any price was unknown.
+
+    For `estimated_calls` of the `calls`, the provider reported no tokens, so they were estimated from the text.
+    """
 
     calls: int = 0
     prompt_tokens: int = 0
     cached_tokens: int = 0
     completion_tokens: int = 0
     cost: float | None = 0.0
+    estimated_calls: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -41,11 +53,15 @@ class Usage:
             self.cached_tokens + other.cached_tokens,
             self.completion_tokens + other.completion_tokens,
             None if self.cost is None or other.cost is None else self.cost + other.cost,
+            self.estimated_calls + other.estimated_calls,
         )
 
 
 @dataclass(frozen=True)
 class Reply:
+    """A `discarded` reply was paid for but is no part of the conversation: it was refused, broken or given up."""
+
     message: Message
     usage: Usage
     cut_off: bool = False
+    discarded: bool = False

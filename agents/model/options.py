@@ -1,18 +1,44 @@
 """Which models to call, and how much one issue may use."""
 
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal
 
 from gating.common.options import Option
 
 
 @dataclass(frozen=True)
+class ModelProfile:
+    """One model with settings of its own. Each field means what the setting of the same name in ModelOptions does."""
+
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
+    name: str
+    api_base: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    api_key_variable: str | None = None
+    """The environment variable that holds the key."""
+    actions: Literal["native", "text"] | None = None
+    temperature: float | None = None
+    reasoning_effort: str | None = None
+    reply_tokens: int | None = None
+    context_tokens: int | None = None
+    price: str | None = None
+    extra_body: dict[str, Any] | None = None
+    extra_headers: dict[str, str] | None = field(default=None, repr=False)
+    fallback_model: str | None = None
+
+
+@dataclass(frozen=True)
 class ModelOptions:
-    model: Annotated[str | None, Option("The model for every role, as PROVIDER/NAME in litellm's spelling.")] = None
+    model: Annotated[str | None, Option("The model for every role: PROVIDER/NAME as in litellm, or a profile.")] = None
     orchestrator_model: Annotated[str | None, Option("Another model for scouting and planning.")] = None
-    worker_model: Annotated[str | None, Option("Another model for the workers.")] = None
+    worker_model: Annotated[str | None, Option("Another model for the workers, or one for each, as A,B.")] = None
     check_model: Annotated[str | None, Option("Another model for writing checks.")] = None
     examiner_model: Annotated[str | None, Option("Another model for cross-examination.")] = None
+    fallback_model: Annotated[str | None, Option("A model that takes over after a refusal or in an outage.")] = None
+    profiles: Annotated[
+        dict[str, ModelProfile] | None, Option("Models with settings of their own, as [profiles.NAME] tables or JSON.")
+    ] = None
     api_base: Annotated[
         str | None, Option("Your own server, such as http://localhost:8000/v1.", may_change_on_resume=True)
     ] = None
@@ -24,14 +50,24 @@ class ModelOptions:
         Literal["native", "text"], Option("Tool calls, or fenced blocks for a model that cannot make them.")
     ] = "native"
     temperature: Annotated[float | None, Option("Sent only if set: some models refuse it.", minimum=0)] = None
-    reasoning_effort: Annotated[str | None, Option("Such as low, medium or high. Sent only if set.")] = None
-    reply_tokens: Annotated[int | None, Option("Most tokens in one reply. Sent only if set.", minimum=1)] = None
+    reasoning_effort: Annotated[str | None, Option("Such as none, low or high. By default, models reason.")] = None
+    reply_tokens: Annotated[int | None, Option("Most tokens in one reply.", minimum=1)] = None
+    context_tokens: Annotated[
+        int | None, Option("The model's context size, if litellm lacks it.", minimum=1, may_change_on_resume=True)
+    ] = None
+    extra_body: Annotated[
+        dict[str, Any] | None, Option("Fields to add to each request, as a TOML table or JSON.", secret=True)
+    ] = None
+    extra_headers: Annotated[
+        dict[str, str] | None,
+        Option("Headers to add to each request, as a TOML table or JSON.", may_change_on_resume=True, secret=True),
+    ] = None
     price: Annotated[
         str | None,
         Option("US dollars per million tokens, as INPUT,OUTPUT or INPUT,OUTPUT,CACHED.", may_change_on_resume=True),
     ] = None
     request_timeout: Annotated[
-        float, Option("Seconds to wait for one reply.", minimum=0.1, may_change_on_resume=True)
+        float, Option("Seconds that a reply may be silent.", minimum=0.1, may_change_on_resume=True)
     ] = 600
     retry_time: Annotated[
         float,

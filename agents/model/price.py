@@ -1,9 +1,9 @@
-"""A price that the user gives, for a model that litellm's table lacks."""
+"""What a model's tokens cost."""
 
 import math
 from dataclasses import dataclass
 
-from agents.model.messages import Usage
+from agents.model.messages import Json, Usage
 from gating.common.errors import UserError
 
 
@@ -26,6 +26,18 @@ class Price:
             raise UserError(f"--price {text!r} is not a price. Give dollars per million tokens in and out, as 0.6,2.5.")
         return cls(rates[0], rates[1], cached=rates[2] if len(rates) == 3 else rates[0])
 
+    @classmethod
+    def from_table(cls, facts: Json) -> "Price | None":
+        """The list price in an entry of litellm's table, which says 0 for a price that it does not know."""
+        if not (rate := facts.get("input_cost_per_token")):
+            return None
+        output, cached = facts.get("output_cost_per_token") or rate, facts.get("cache_read_input_token_cost") or rate
+        return cls(rate * 1e6, output * 1e6, cached * 1e6)
+
     def of(self, usage: Usage) -> float:
         fresh = usage.prompt_tokens - usage.cached_tokens
         return (fresh * self.input + usage.cached_tokens * self.cached + usage.completion_tokens * self.output) / 1e6
+
+
+ASSUMED_PRICE = Price(input=5, output=25, cached=0.5)
+"""What the cost limits count for a model with no known price: the price of a large hosted model."""

@@ -1,11 +1,14 @@
 """What the rest of srma needs from a model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 from agents.budget import Budget
-from agents.model.messages import Message, Reply
+from agents.model.messages import Json, Message, Reply, Usage
+from agents.stop import Stopped
+
+Role = Literal["orchestrator", "worker", "check", "examiner"]
 
 
 @dataclass(frozen=True)
@@ -14,24 +17,33 @@ class ToolSpec:
 
     name: str
     description: str
-    parameters: dict[str, Any]
+    parameters: Json
 
 
-OnWait = Callable[[float, str], None]
-"""Told the seconds and the reason before each wait for a provider."""
+class UnexplainedBadRequest(Stopped):
+    """The provider turned down a conversation that it had accepted when it was shorter, for no reason that we know."""
+
+
+class Listener:
+    """Is told what happens while a model is asked for one reply. This base class ignores it."""
+
+    def waiting(self, seconds: float, reason: str) -> None:
+        """A wait for the provider is about to begin."""
+
+    def discarded(self, usage: Usage) -> None:
+        """A request was charged to the budget, but gave no reply that can be used."""
 
 
 class Model(Protocol):
-    def reply(self, messages: Sequence[Message], tools: Sequence[ToolSpec], budget: Budget, on_wait: OnWait) -> Reply:
+    def reply(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], budget: Budget, listener: Listener
+    ) -> Reply:
         """Check `budget`, get the next assistant message, and charge `budget` for it. Safe to call from many threads.
 
-        Raises Stopped if the budget is spent or cancelled, or if the provider will not answer. The reason is
-        CONTEXT_OVERFLOW where fewer messages might do.
+        Raises Stopped if the budget is spent or cancelled, or if the provider will not answer. Fewer messages might
+        do if the reason is CONTEXT_OVERFLOW, or if the error is an UnexplainedBadRequest.
         """
         ...
-
-
-Role = Literal["orchestrator", "worker", "check", "examiner"]
 
 
 class Models(Protocol):

@@ -7,11 +7,17 @@ from dataclasses import dataclass, replace
 
 from agents.budget import Budget
 from agents.model.messages import Message, Reply, ToolCall
-from agents.model.protocol import Model, OnWait, ToolSpec
+from agents.model.protocol import Listener, Model, ToolSpec
 from prompts import Prompts
 
 _FENCE = re.compile(r"( {0,3})(`{3,})[ \t]*([\w-]*)\s*")
 _SHELLS = {"sh", "shell"}
+_REASONING_START = re.compile(
+    r"^\s*(<(\w+:)?(think|thinking|reasoning)>|\[THINK\]|<\|channel\|>analysis)", re.MULTILINE
+)
+_REASONING_END = re.compile(
+    r"(</(\w+:)?(think|thinking|reasoning)>|\[/THINK\])(?![\"'])|<\|channel\|>final<\|message\|>"
+)
 
 
 @dataclass(frozen=True)
@@ -21,21 +27,30 @@ class TextActions:
     model: Model
     prompts: Prompts
 
-    def reply(self, messages: Sequence[Message], tools: Sequence[ToolSpec], budget: Budget, on_wait: OnWait) -> Reply:
+    def reply(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], budget: Budget, listener: Listener
+    ) -> Reply:
         if not tools:
-            return self.model.reply(messages, (), budget, on_wait)
+            return self.model.reply(messages, (), budget, listener)
         plain = [_as_text(message) for message in messages]
         # The tools differ by role, so they come last in the opening, after the part that providers can cache.
         opening = next((index for index, message in enumerate(plain) if message.role == "assistant"), len(plain))
         plain.insert(opening, Message("user", self.prompts.render("loop/text_actions", tools=tools)))
-        reply = self.model.reply(plain, (), budget, on_wait)
-        actions = read_actions(reply.message.content, {tool.name for tool in tools})
+        reply = self.model.reply(plain, (), budget, listener)
+        actions = read_actions(without_reasoning(reply.message.content), {tool.name for tool in tools})
         calls = tuple(ToolCall(f"text_{len(messages)}_{index}", *action) for index, action in enumerate(actions))
-        return replace(reply, message=replace(reply.message, calls=calls))
+        extra = {} if reply.message.calls else reply.message.extra  # Calls that nobody answers must not go back.
+        return replace(reply, message=replace(reply.message, calls=calls, extra=extra))
 
 
 def _as_text(message: Message) -> Message:
     return Message("user" if message.role == "tool" else message.role, message.content, extra=message.extra)
+
+
+def without_reasoning(text: str) -> str:
+    """What follows the reasoning, which some servers leave in the text. A chat template may supply the opening tag."""
+    after = max((end.end() for end in _REASONING_END.finditer(text)), default=0)
+    return _REASONING_START.split(text[after:])[0]
 
 
 def read_actions(text: str, tools: set[str]) -> Iterator[tuple[str, str]]:

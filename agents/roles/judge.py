@@ -17,18 +17,18 @@ from prompts import Prompts
 MAX_STEPS = 4
 
 
-class Judgement(BaseModel):
+class DecideArgs(BaseModel):
     """Say whether the candidate should replace the kept memory."""
 
     reason: str = ""
     better: bool
 
 
-DECIDE: Tool[bool] = Tool("decide", Judgement, lambda judgement: Done(judgement.better))
+DECIDE: Tool[bool] = Tool("decide", DecideArgs, lambda arguments: Done(arguments.better))
 
 
 def model_judge(goal: str, model: Model, budget: Budget, log: EventLog, prompts: Prompts) -> Judge:
-    """A judge that asks `model`. One that reaches a limit without deciding keeps the old memory."""
+    """A judge that asks `model`. If the model reaches a limit before it decides, the old memory is kept."""
     numbers = count(1)
 
     def judge(kept: str, candidate: str) -> bool:

@@ -17,7 +17,7 @@ from prompts import Prompts
 COMMAND_TIMEOUT = 900
 
 
-class Submission(BaseModel):
+class RecipeArgs(BaseModel):
     """Have your recipe built in a new container and its tests tried. If they run, you are done."""
 
     install: list[str] = Field(description="Commands, each run in a fresh bash at the repository's root.")
@@ -42,7 +42,7 @@ class Failure:
 
 
 TryRecipe = Callable[[dict[str, object]], Failure | None]
-"""Builds and proves the recipe with these keys."""
+"""Builds the recipe that has these keys, and checks that tests run in it. Returns None if they do."""
 
 
 def set_up(
@@ -57,16 +57,16 @@ def set_up(
 ) -> None:
     """Work in `sandbox` until a recipe passes `try_recipe` or the agent gives up. Raises Stopped or SandboxError."""
 
-    def submit(submission: Submission) -> str | Done[None]:
-        variables = {name: value for name, _, value in (entry.partition("=") for entry in submission.env)}
-        keys = {key: value for key, value in submission.model_dump().items() if value not in (None, "")}
+    def submit(recipe: RecipeArgs) -> str | Done[None]:
+        variables = {name: value for name, _, value in (entry.partition("=") for entry in recipe.env)}
+        keys = {key: value for key, value in recipe.model_dump().items() if value not in (None, "")}
         refusal = try_recipe(keys | {"env": variables})
         return prompts.render("setup_failure", failure=refusal) if refusal else Done(None)
 
     tools: list[Tool[None]] = [
         bash(sandbox, COMMAND_TIMEOUT, prompts),
-        Tool("submit_recipe", Submission, submit),
-        Tool("give_up", GiveUpArgs, lambda resignation: Done(None)),
+        Tool("submit_recipe", RecipeArgs, submit),
+        Tool("give_up", GiveUpArgs, lambda arguments: Done(None)),
     ]
     opening = [
         Message("system", prompts.render("setup")),

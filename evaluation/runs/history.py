@@ -89,7 +89,7 @@ class EpisodeHistory:
             case Opened():
                 conversation.opening = event.messages
             case Replied():
-                conversation.turns.append(event.reply.message)
+                conversation.turns += [] if event.reply.discarded else [event.reply.message]
                 conversation.usage += event.reply.usage
             case Observed():
                 conversation.turns.append(event.message)

@@ -63,9 +63,14 @@ def own_code(settings: Mapping[str, Any]) -> list[str]:
 
 
 def models_of(settings: Mapping[str, Any]) -> list[str]:
-    """Each model that played a role, once."""
-    named = (value for name, value in settings.items() if name == "model" or name.endswith("_model"))
-    return list(dict.fromkeys(filter(None, named)))
+    """Each model that could play a role, once, by its provider's name for it. Fallbacks are among them."""
+    profiles = settings.get("profiles") or {}
+    values = [value for name, value in settings.items() if (name == "model" or name.endswith("_model")) and value]
+    names = [name.strip() for value in values for name in value.split(",")]
+    for name in names:
+        if (fallback := profiles.get(name, {}).get("fallback_model")) and fallback not in names:
+            names.append(fallback)
+    return list(dict.fromkeys(profiles.get(name, {}).get("name", name) for name in names))
 
 
 def _breach(cause: str, how: str) -> UserError:

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any, cast
 from urllib.parse import urlsplit
 
-from agents.model.library import preload
+from agents.model.litellm_loader import preload
 from agents.stop import Stop
 from gating.common.errors import UserError
 from harness.batch.dispatcher import Dispatcher
@@ -208,7 +208,7 @@ class _Node:
 
 
 class _Remote:
-    """Stands in for an object on the driver: `remote.budget.hold(3)` becomes `call("budget.hold", (3,))`."""
+    """Stands in for an object on the driver: `remote.budget.check()` becomes `call("budget.check", ())`."""
 
     def __init__(self, call: Callable[[str, tuple[Any, ...]], Any], *path: str) -> None:
         self._call, self._path = call, path

@@ -2,11 +2,8 @@
 
 import threading
 from collections import Counter, deque
-from dataclasses import replace
 
-from agents.budget import Budget
-from agents.events import AnyEvent, Replied
-from agents.model.options import NO_LIMITS
+from agents.events import AnyEvent
 from agents.stop import Stop, Stopped
 from agents.task import Result
 from evaluation.datasets.load import Instance
@@ -16,6 +13,7 @@ from harness.batch.backlog import Backlog
 from harness.batch.summary import projection
 from harness.display.progress import Progress
 from harness.options.batch import BatchOptions
+from harness.run_limits import run_budget
 
 ATTEMPTS = 2
 """Attempts at one instance in one invocation. An attempt resumes from the event log, so a second one is cheap."""
@@ -32,8 +30,7 @@ class Dispatcher:
 
     def __init__(self, run: RunFolder, backlog: Backlog, options: BatchOptions, progress: Progress) -> None:
         self._run, self._options, self._progress = run, options, progress
-        limits = replace(NO_LIMITS, cost_limit=options.run_cost_limit, token_limit=options.run_token_limit)
-        self.budget = Budget(limits, stop=Stop.RUN_LIMIT)
+        self.budget = run_budget(options)
         for usage in backlog.spent:
             self.budget.carry_over(usage)
         self._lock = threading.RLock()
@@ -104,8 +101,6 @@ class Dispatcher:
                 self._run.store(instance_id, event)
             except OSError as error:
                 self._cannot_write(instance_id, error)
-        if isinstance(event, Replied) and event.reply.usage.cost is None and self._options.run_cost_limit:
-            self.halt(Stop.RUN_LIMIT, "--run-cost-limit cannot hold for a model with no known price. Give --price.")
         self._progress.sink(event)
 
     def give_back(self, instance_id: str) -> None:

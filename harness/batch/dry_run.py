@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evaluation.datasets.load import load_instances
-from evaluation.formatting import dollars
 from evaluation.run_folder import RunFolder
 from gating.common.errors import UserError
 from harness.batch.backlog import backlog_of, changes
 from harness.batch.runner import jobs_for
 from harness.batch.selection import Selection
 from harness.resume import check_resume
+from harness.run_limits import worst_case
 from harness.sandboxes.backend import backend_for
 from harness.sandboxes.images import id_of
 from harness.settings import Settings
@@ -31,7 +31,7 @@ def describe(dataset: str, output: Path | None, settings: Settings, selection: S
     to_pull = f"up to {unknown}" if unknown else list(states.values()).count("pull")
     jobs = "on the cluster" if settings.batch.ray else f"{jobs_for(settings)} at a time"
     yield f"To run: {len(left)} of {len(chosen)} chosen, {jobs}. Images to pull: {to_pull} of {len(states)}."
-    yield _cost_cap(len(left), settings)
+    yield worst_case(len(left), settings.limits.cost_limit, settings.batch.run_cost_limit)
 
 
 def _state(image: str, settings: Settings) -> str:
@@ -41,10 +41,3 @@ def _state(image: str, settings: Settings) -> str:
         return "unknown" if settings.batch.ray else "present" if id_of(image) else "pull"
     except UserError:
         return "unknown"
-
-
-def _cost_cap(count: int, settings: Settings) -> str:
-    limits = [limit for limit in (count * settings.limits.cost_limit, settings.batch.run_cost_limit) if limit]
-    if count and not limits:
-        return "No limit on cost is set."
-    return f"The limits on cost allow {dollars(min(limits) if count else 0)}, plus the calls in flight."

@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from agents.model.library import preload
+from agents.model.client import price_warnings
+from agents.model.litellm_loader import preload
 from evaluation.datasets.load import Instance, load_instances, locate
 from evaluation.grading.evaluator import Evaluator
 from evaluation.grading.request import rows_of
@@ -22,6 +23,7 @@ from harness.batch.summary import Summary
 from harness.display.progress import progress_display
 from harness.grading import grade_with_progress, open_evaluator
 from harness.resume import open_run
+from harness.run_limits import worst_case
 from harness.sandboxes.backend import backend_for
 from harness.sandboxes.cleanup import labels_for
 from harness.sandboxes.images import docker_client
@@ -60,6 +62,10 @@ def run_batch(
             _inline_evaluator(run, jobs_for(settings)) if evaluate else nullcontext() as evaluator,
             progress_display("Batch", len(backlog.instances)) as progress,
         ):
+            if left := len(backlog.instances):
+                progress.note(worst_case(left, settings.limits.cost_limit, settings.batch.run_cost_limit))
+                for warning in price_warnings(settings.models):
+                    progress.note(warning)
             dispatcher = Dispatcher(run, backlog, settings.batch, progress)
             _work(dispatcher, run.path, settings, evaluator)
         summary = Summary.of(run, chosen, dispatcher.budget.usage, dispatcher.stopped(), dispatcher.unwritten)

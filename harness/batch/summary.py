@@ -9,7 +9,7 @@ from typing import Self
 from agents.model.messages import Usage
 from agents.stop import Stopped
 from evaluation.datasets.load import Instance
-from evaluation.formatting import counted, dollars, words
+from evaluation.formatting import cost_of, counted, dollars, words
 from evaluation.grading.score import Score
 from evaluation.run_folder import RunFolder
 
@@ -53,7 +53,7 @@ class Summary:
         counts = ", ".join(f"{count} {words(status)}" for status, count in sorted(self.statuses.items()))
         lines = [
             f"{finished} of {finished + len(self.unfinished)} instances finished{counts and f': {counts}'}.",
-            f"{counted(self.usage.calls, 'model call')}, cost {dollars(self.usage.cost)}.",
+            f"{counted(self.usage.calls, 'model call')}, cost {cost_of(self.usage)}.",
             f"Predictions: {self.predictions}",
         ]
         if self.score:

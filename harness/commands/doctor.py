@@ -11,7 +11,7 @@ from harness.settings import Settings
 @with_settings("models", "mode", "workers", "jobs", "disk_budget")
 def doctor(
     settings: Settings,
-    call: Annotated[bool, typer.Option(help="Prove each model and key with one tiny request.")] = True,
+    call: Annotated[bool, typer.Option(help="Try two short turns with a tool call on each model.")] = True,
 ) -> None:
     """Check Docker, disk, memory, architecture, the model and its key. Exits with 1 if a run could not work."""
     from harness.display.console import show

@@ -40,9 +40,9 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
 
 
 def _flag(setting: Setting) -> Any:
-    # A flag defaults to None, and only shows the real default, so that one not given leaves the other sources alone.
+    # Every flag defaults to None, so that a flag that is not given does not override a variable or the file.
     default = "" if setting.default in (None, ()) else f"  [default: {setting.default}]"
-    kind = list[str] if setting.repeats else setting.type
+    kind = list[str] if setting.repeats else str if setting.is_table else setting.type
     return Annotated[kind | None, typer.Option(help=setting.option.help + default, show_default=False)]
 
 

@@ -9,8 +9,10 @@ from gating.common.errors import UserError
 from harness.commands.options import with_settings
 from harness.settings import Settings
 
+_BATCH_SETTINGS = ("jobs", "disk_budget", "run_cost_limit", "run_token_limit")
 
-@with_settings("suite", "models", "limits", "sandboxes", "jobs", "disk_budget", "examinations", "verifier", "seed")
+
+@with_settings("suite", "models", "limits", "sandboxes", *_BATCH_SETTINGS, "examinations", "verifier", "seed")
 def rank(
     settings: Settings,
     dataset: Annotated[str, typer.Option(help="A data set's name or file. Its hidden fields are never read.")],
@@ -29,11 +31,12 @@ def rank(
 
     The same command again ranks only the instances that failed, or whose candidates, checks or settings changed.
     """
-    from agents.model.client import connect, preflight
+    from agents.model.client import connect, preflight, price_warnings
+    from agents.model.protocol import Role
     from agents.stop import Stopped
     from evaluation.datasets.load import load_instances
     from evaluation.formatting import name_some
-    from harness.display.console import show
+    from harness.display.console import say, show
     from harness.rank.candidates import read_candidate_sets
     from harness.rank.output import check_outputs
     from harness.rank.run import rank_all
@@ -44,7 +47,10 @@ def rank(
     models = None
     if settings.models.model or settings.models.examiner_model:
         unchecked = not all(candidate_set.checks for candidate_set in candidate_sets)
-        preflight(settings.models, ("examiner", "check") if unchecked else ("examiner",))
+        roles: list[Role] = ["examiner", "check"] if unchecked else ["examiner"]
+        preflight(settings.models, roles)
+        for warning in price_warnings(settings.models, roles):
+            say(warning)
         models = connect(settings.models)
     backend_for(settings.sandboxes).check()
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from agents.budget import Budget
 from agents.model.messages import Message, Reply, ToolCall, Usage
-from agents.model.protocol import OnWait, ToolSpec
+from agents.model.protocol import Listener, ToolSpec
 from agents.stop import Stop, Stopped
 
 
@@ -30,7 +30,9 @@ class Recording(BaseModel):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text, encoding="utf-8")
 
-    def reply(self, messages: Sequence[Message], tools: Sequence[ToolSpec], budget: Budget, on_wait: OnWait) -> Reply:
+    def reply(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], budget: Budget, listener: Listener
+    ) -> Reply:
         brief = [message.content for message in messages if message.role == "user"][-1]
         heading = brief.splitlines()[0].removeprefix("# ")
         step = sum(message.role == "assistant" for message in messages)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from agents.events import AnyEvent, Closed, Opened, Replied, Waiting
 from agents.model.messages import Message, Usage
-from evaluation.formatting import arguments_of, counted, dollars, duration, one_line, words
+from evaluation.formatting import arguments_of, cost_of, counted, duration, one_line, words
 
 Clock = Callable[[], float]
 
@@ -105,7 +105,7 @@ class Tally:
 
 
 def describe_spend(usage: Usage) -> str:
-    return f"{counted(usage.calls, 'model call')}, cost {dollars(usage.cost)}"
+    return f"{counted(usage.calls, 'model call')}, cost {cost_of(usage)}"
 
 
 def describe_wait(seconds: float, reason: str) -> str:

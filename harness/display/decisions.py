@@ -50,6 +50,8 @@ class DecisionFormatter:
                 return list(self._anchor(event))
             case Gated():
                 return list(self._decision(event))
+            case Closed(stop=Stop.REFUSED) if event.detail:  # The detail has the provider's reason and the remedy.
+                return [Line("Stopped", f"{event.agent}: {event.detail}", "warning")]
             case Closed() if event.stop is not Stop.SUBMITTED:
                 return [Line("Stopped", f"{event.agent}: {words(event.stop)}", "warning")]
         return []

@@ -21,7 +21,7 @@ class BatchOptions:
             "Instances at once, on each machine. By default, as many as fit it.", minimum=1, may_change_on_resume=True
         ),
     ] = None
-    run_cost_limit: Annotated[float, _limit("US dollars for the whole run, resumes included.")] = 0
+    run_cost_limit: Annotated[float, _limit("US dollars for the whole run, resumes included.")] = 200
     run_token_limit: Annotated[int, _limit("Tokens in and out for the whole run, resumes included.")] = 0
     failure_limit: Annotated[int, _limit("Stop when infrastructure fails this many instances in a row.")] = 5
     disk_budget: Annotated[float, _limit("GB for the images that the run pulls, on each machine.")] = 60

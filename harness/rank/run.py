@@ -7,7 +7,6 @@ from pathlib import Path
 
 from agents.budget import Budget
 from agents.event_log import EventLog
-from agents.model.options import NO_LIMITS
 from agents.model.protocol import Models
 from agents.stop import Stop, Stopped
 from evaluation.digest import digest
@@ -19,10 +18,11 @@ from harness.portable_settings import PortableSettings
 from harness.rank.candidates import CandidateSet
 from harness.rank.output import RankingOutput
 from harness.rank.scoring import CandidateScorer, rank_patches
+from harness.run_limits import run_budget, worst_case
 from harness.sandboxes.backend import backend_for
 from harness.settings import Settings, catalogue
 
-_STOPS_EVERY_INSTANCE = (Stop.INTERRUPTED, Stop.OUT_OF_CREDIT, Stop.MODEL_REJECTED)
+_STOPS_EVERY_INSTANCE = (Stop.INTERRUPTED, Stop.RUN_LIMIT, Stop.OUT_OF_CREDIT, Stop.MODEL_REJECTED)
 _OUTAGE = 3
 """This many provider errors, with no instance ranked between them, end the run."""
 
@@ -56,7 +56,7 @@ def _rank_outdated(
     left = sorted(
         (each for each in candidate_sets if not output.is_up_to_date(each)), key=lambda each: each.instance.image
     )
-    budget, failed, provider_errors = Budget(NO_LIMITS), [], 0
+    budget, failed, provider_errors = run_budget(settings.batch), [], 0
 
     def rank_one(candidates: CandidateSet) -> None:
         budget.check()
@@ -74,6 +74,8 @@ def _rank_outdated(
     ):
         if kept := len(order) - len(left):
             progress.note(f"Keeping the earlier ranks of {counted(kept, 'instance')} in {ranking}.")
+        if models and left:
+            progress.note(worst_case(len(left), settings.limits.cost_limit, settings.batch.run_cost_limit))
         try:
             jobs = {threads.submit(rank_one, candidates): candidates.instance.id for candidates in left}
             for job in as_completed(jobs):

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from shlex import quote
 
 from agents.task import Result
-from evaluation.formatting import counted, dollars, duration, name_some, words
+from evaluation.formatting import cost_of, counted, duration, name_some, words
 from harness.solve.solution import Base, Solution
 
 MAX_DIFF_LINES = 400
@@ -103,7 +103,7 @@ def _facts(solution: Solution) -> dict[str, str | None]:
 def _cost(result: Result) -> str:
     usage = result.usage
     tokens = counted(usage.prompt_tokens + usage.completion_tokens, "token")
-    return ", ".join([dollars(usage.cost), counted(usage.calls, "model call"), tokens, duration(result.seconds)])
+    return ", ".join([cost_of(usage), counted(usage.calls, "model call"), tokens, duration(result.seconds)])
 
 
 def _describe(base: Base) -> str | None:

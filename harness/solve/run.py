@@ -10,7 +10,8 @@ from pathlib import Path
 from agents.budget import Budget
 from agents.event_log import EventLog, Sink
 from agents.events import Finished
-from agents.model.library import preload
+from agents.model.client import price_warnings
+from agents.model.litellm_loader import preload
 from agents.task import Result, Task
 from gating.common.errors import UserError
 from gating.memory import StrategyMemory
@@ -50,7 +51,7 @@ def solve_issue(
         tree = Path(scratch).resolve()
         tell(f"Issue: {issue.title:.100}")
         source = export_source(request, issue, github, tree)
-        for note in source.notes:
+        for note in (*source.notes, *price_warnings(settings.models)):
             tell(note)
         strategy = recall(source.repository) if request.remember else StrategyMemory()
         manifest = manifest_of(source.repository, issue, tree, settings)

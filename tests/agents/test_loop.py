@@ -115,6 +115,13 @@ def test_a_command_that_times_out_shows_what_it_printed(repo):
     assert "begun" in answer
 
 
+def test_a_command_is_killed_at_the_time_limit(repo):
+    sandbox = LocalSandbox(repo)
+    shell = tools.bash(sandbox, 600, Prompts(), Budget(replace(NO_LIMITS, time_limit=10), elapsed=10))
+    assert "killed after 1 s" in shell.use(tools.Bash(command="sleep 600"))
+    sandbox.close()
+
+
 def test_each_faulty_call_gets_one_answer_that_states_the_fault(repo):
     faulty = calls(
         ("bash", '{"command": '),
@@ -135,10 +142,22 @@ def test_calls_in_one_reply_are_capped(repo):
     assert (len(run.outcome.split()), len(run.answers)) == (1 + MOST_CALLS, 200)
 
 
-def test_a_call_that_was_cut_off_is_not_run(repo):
-    run = Attempt(repo, in_turn(replace(bash("rm a.txt"), finish_reason="length"), SUBMIT))
+def test_no_call_of_a_reply_that_was_cut_off_is_run(repo):
+    both = calls(("bash", {"command": "rm a.txt"}), ("bash", {"command": "echo b > a.txt"}))
+    run = Attempt(repo, in_turn(replace(both, finish_reason="length"), SUBMIT))
     assert run.outcome == "a\n"
-    assert "length limit" in run.answers[0]
+    assert all("length limit" in answer for answer in run.answers)
+
+
+def test_a_refused_reply_is_not_run_or_replayed_but_its_cost_is_on_record(repo):
+    first = Attempt(repo, in_turn(replace(SUBMIT, finish_reason="content_filter")))
+    again = Attempt(repo, in_turn(SUBMIT), after=first)
+    assert (first.outcome, again.outcome, again.requests) == (Stop.REFUSED, Stop.REFUSED, [])
+    assert [event.reply.usage for event in again.events if isinstance(event, Replied)] == [first.budget.usage]
+
+
+def test_a_piece_of_the_chat_template_in_a_tools_name_is_ignored(repo):
+    assert Attempt(repo, in_turn(call("functions.submit<|channel|>commentary", path="a.txt"))).outcome == "a\n"
 
 
 def test_a_model_that_only_talks_is_reminded_and_then_stopped(repo):
@@ -176,7 +195,8 @@ def test_no_call_is_paid_for_after_the_sandbox_died(repo):
     assert (run.outcome, len(run.requests), run.events[-1].stop) == (SandboxError, 2, Stop.SANDBOX_ERROR)
 
 
-def test_an_overflow_shortens_the_history_and_the_work_goes_on(repo):
+@pytest.mark.parametrize("words", ["Your request exceeded model token limit", "Demasiado largo"])
+def test_an_overflow_in_any_words_shortens_the_history_and_the_work_goes_on(repo, words):
     overflows = []
     steps = in_turn(*[calls(("bash", {"command": f"seq {n} 900"}), reasoning_content="why") for n in range(20)], SUBMIT)
 
@@ -184,7 +204,7 @@ def test_an_overflow_shortens_the_history_and_the_work_goes_on(repo):
         if len(json.dumps(request)) < 30_000:
             return steps(request)
         overflows.append(request)
-        return fail(400, "Your request exceeded model token limit")
+        return fail(400, words)
 
     run = Attempt(repo, respond)
     said = [message for message in run.requests[-1]["messages"] if message["role"] == "assistant"]

@@ -82,6 +82,18 @@ def test_an_examiners_ruling_breaks_a_tie(rank):
     assert ranks == {"right": 1, "overfitted": 2}
 
 
+def test_the_runs_limit_stops_a_ranking(rank):
+    candidates = [candidate("overfitted", players.OVERFITTED), candidate("right", players.RIGHT)]
+
+    with (
+        ModelServer(lambda request: call("bash", command="true")) as server,
+        pytest.raises(UserError, match="run's cost"),
+    ):
+        rank(candidates, "--model", "x", "--api-base", server.url, "--price", "1000,1000", "--run-cost-limit", "0.01")
+
+    assert len(server.requests) == 1
+
+
 def test_an_instance_that_fails_is_named_and_the_others_are_kept(rank, tmp_path):
     with pytest.raises(UserError, match="gone-1"):
         rank([candidate("a", players.RIGHT, "gone-1"), candidate("b", players.RIGHT)], "--test-files", "0")

@@ -40,6 +40,8 @@ def test_a_file_as_windows_saves_it_loads_and_its_paths_are_relative_to_it(confi
         ("cost_limit = nan", "finite"),
         ('mode = "solo"', "'bilevel' or 'single', not 'solo'"),
         ("[episode]\nworkers = 3", "top level"),
+        ('[profiles.a]\nname = "b"\napi_kye = "secret"', "at a.api_kye: Unexpected keyword argument.$"),
+        ('extra_body = "{"', "JSON object"),
         ("model = gpt", "line 1"),
     ],
 )
@@ -60,6 +62,32 @@ def test_a_record_holds_no_secret_and_only_limits_may_change():
 
     assert "sk-marker" not in str(record)
     assert Settings.of(cost_limit=1, rounds=2).changes_from(record) == ["--rounds was 3 and is now 2"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"api_base": "https://me:MARK@host/v1"},
+        {"api_base": "https://host/MARK/v1?key=MARK"},
+        {"proxy": "me:MARK@host:3128"},
+        {"index_url": "https://MARK@host/simple"},
+        {"extra_headers": '{"X-Key": "MARK"}', "extra_body": {"token": "MARK"}},
+        {
+            "profiles": {
+                "a": {"name": "b", "api_key": "MARK", "api_base": "http://MARK@h", "extra_headers": {"k": "MARK"}}
+            }
+        },
+    ],
+)
+def test_no_secret_is_recorded_from_an_address_a_header_or_a_profile(values):
+    assert "MARK" not in str(Settings.of(**values).record())
+
+
+def test_a_profile_may_move_to_another_address_on_a_resume_but_not_change_its_model(config):
+    record = Settings.load(config('[profiles.a]\nname = "b"\napi_base = "http://old"')).record()
+
+    assert Settings.of(profiles={"a": {"name": "b", "api_base": "http://new"}}).changes_from(record) == []
+    assert Settings.of(profiles={"a": {"name": "c"}}).changes_from(record)
 
 
 def test_no_two_groups_share_a_name():

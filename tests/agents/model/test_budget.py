@@ -34,6 +34,13 @@ def test_zero_is_no_limit():
     assert (stop_of(budget), budget.is_nearly_spent) == (None, False)
 
 
+def test_a_model_without_a_price_reaches_the_cost_limit_at_an_assumed_one():
+    budget = Budget(replace(NO_LIMITS, cost_limit=1))
+    budget.charge(Usage(1, prompt_tokens=1_000_000, cost=None))
+    with pytest.raises(Stopped, match="assumed price"):
+        budget.check()
+
+
 def test_a_model_without_a_price_does_not_lift_the_cost_limit():
     budget = Budget(replace(NO_LIMITS, cost_limit=1))
     for usage in (CALL, replace(CALL, cost=None), CALL):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents.model.text_actions import read_actions
+from agents.model.text_actions import read_actions, without_reasoning
 
 
 def commands(text):
@@ -32,3 +32,20 @@ def test_only_closed_blocks_with_a_tools_name_are_actions(text, expected):
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\r")).filter(lambda text: "````" not in text))
 def test_any_command_survives_its_block(command):
     assert commands(f"Next:\n````bash\n{command}\n````") == [command]
+
+
+@pytest.mark.parametrize(
+    "reasoning",
+    ["<think>\n{}\n</think>", "{}\n</think>", "[THINK]\n{}\n[/THINK]", "<seed:think>\n{}\n```\n</seed:think>"],
+)
+def test_a_command_that_is_drafted_in_reasoning_is_not_an_action(reasoning):
+    text = reasoning.format("```bash\nrm -r src\n```") + "```bash\nls\n```"
+    assert list(read_actions(without_reasoning(text), {"bash"})) == [("bash", '{"command": "ls"}')]
+
+
+def test_reasoning_that_never_ends_holds_no_action():
+    assert without_reasoning("<think>\n```bash\nrm -r src\n```") == ""
+
+
+def test_a_command_may_quote_a_reasoning_tag():
+    assert without_reasoning(text := "```bash\ngrep -r '</think>' .\n```") == text

@@ -1,7 +1,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks.support.model_server import ModelServer, fail, say
+from benchmarks.support.model_server import ModelServer, bash, fail
 from benchmarks.support.players import players
 from gating.common.errors import UserError
 from harness.cli import build_app
@@ -58,7 +58,7 @@ def test_grading_without_docker_is_refused_before_any_call(tmp_path, docker_at):
 
 @pytest.mark.docker
 def test_doctor_tries_each_model_and_fails_for_a_bad_key():
-    with ModelServer(lambda request: say("OK") if request["model"] == "good" else fail(401, "bad key")) as server:
+    with ModelServer(lambda request: bash("ls") if request["model"] == "good" else fail(401, "bad key")) as server:
         flags = ["--model", "good", "--api-base", server.url, "--price", "1,1"]
         healthy, ill = srma("doctor", *flags), srma("doctor", *flags, "--check-model", "locked")
         srma("doctor", *flags, "--no-call")
@@ -69,7 +69,7 @@ def test_doctor_tries_each_model_and_fails_for_a_bad_key():
         "disk",
         "model",
     ]
-    assert (healthy.exit_code, ill.exit_code, len(server.requests)) == (0, 1, 3)
+    assert (healthy.exit_code, ill.exit_code, len(server.requests)) == (0, 1, 5)
     assert ill.stdout.splitlines()[-1].startswith("fail model")
 
 

@@ -7,6 +7,8 @@ from agents.events import Waiting
 from agents.stop import Stop
 from benchmarks.support.model_server import ModelServer, bash, fail, hang
 from benchmarks.support.players import RIGHT, edit, players
+from harness.run_limits import worst_case
+from harness.settings import Settings
 from tests.support.batches import Batch, case, step, wait_until
 
 play = players()
@@ -46,12 +48,20 @@ def test_an_instance_at_its_limit_is_final_with_its_patch_and_the_total_is_proje
     assert "about $6.00 for the whole run" in capsys.readouterr().err
 
 
-def test_a_limit_on_cost_is_not_silently_void_for_a_model_without_a_price(tmp_path):
-    with ModelServer(play) as server:
+def test_a_model_without_a_price_is_capped_and_the_user_is_told_first(tmp_path, capsys):
+    told = []
+    with ModelServer(for_a_dollar(lambda request: told.append(capsys.readouterr().err) or play(request))) as server:
         summary = Batch.of(tmp_path, 2).run(server, price=None, run_cost_limit=5)
-    assert len(server.requests) == 1
-    assert "Give --price" in str(summary)
+    assert (len(server.requests), summary.stopped.reason) == (1, Stop.RUN_LIMIT)
+    assert "allow $5.00" in told[0]
+    assert "No price is known" in told[0]
     assert "cost unknown" in str(summary)
+
+
+def test_by_default_a_large_batch_cannot_cost_thousands():
+    defaults = Settings.of()
+    assert "allow $200.00" in worst_case(500, defaults.limits.cost_limit, defaults.batch.run_cost_limit)
+    assert "allow $18.00" in worst_case(3, defaults.limits.cost_limit, defaults.batch.run_cost_limit)
 
 
 def test_an_empty_balance_stops_the_batch_and_marks_nothing_done(tmp_path):

@@ -19,6 +19,8 @@ from harness.sandboxes.images import docker_client
 from harness.settings import Settings
 
 _MODEL_TIMEOUT = 120
+_MODEL_RETRY_TIME = 2
+"""Seconds. Enough for a server that closed its connection between the two turns, as llama.cpp may."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def check_models(options: ModelOptions, call: bool) -> Iterator[Diagnosis]:
     for name, profile in profiles_in_use(roles, options).items():
         if call:
             timeout = min(options.request_timeout, _MODEL_TIMEOUT)
-            yield _try_model(name, open_model(profile, timeout, retry_time=0, prompts=None))
+            yield _try_model(name, open_model(profile, timeout, _MODEL_RETRY_TIME, prompts=None))
         else:
             yield Diagnosis("ok", "model", f"{name} is set up, but was not called")
     yield from (Diagnosis("warn", "price", warning) for warning in price_warnings(options))

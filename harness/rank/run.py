@@ -40,6 +40,7 @@ def rank_all(
     """
     with exclusive_lock(ranking.with_name(f".{ranking.name}.lock"), ranking):
         output = RankingOutput(ranking, winners, _method(settings))
+        ranking.touch()  # A run that stops before its first instance still points the user to this file.
         output.write_winners()
         return _rank_outdated(candidate_sets, settings, models, output, ranking)
 

@@ -1,6 +1,6 @@
 """What happens in an episode. These events are the source for resume, the live display, reports and traces.
 
-They are stored, so they are a format: add fields with defaults, and migrate in `evaluation.run_folder` otherwise.
+Events are stored. A new field needs a default, and any other change needs a migration in `evaluation.run_folder`.
 An `agent` is the name of one conversation, such as `scout`, `check-writer`, `r1-w2` or `r1-examiner-1`.
 """
 
@@ -16,6 +16,9 @@ from gating.ascent import Decision
 from gating.memory import Proposal, Workboard
 from gating.plan import Plan
 from gating.suite.types import Check, Evidence, Vetting
+
+GateOutcome = Literal["committed", "merged", "tied", "rejected"]
+"""A merged proposal is a part of the committed one. A tied proposal has the same risk as the committed state."""
 
 
 class Event(BaseModel):
@@ -78,6 +81,15 @@ class Planned(Event):
     plans: tuple[Plan, ...]
 
 
+class RunnerChosen(Event):
+    """The runner collects `tests` existing tests. If it could run none of them, `problem` is what it said."""
+
+    kind: Literal["runner_chosen"] = "runner_chosen"
+    command: str
+    tests: int
+    problem: str = ""
+
+
 class Vetted(Event):
     kind: Literal["vetted"] = "vetted"
     check: Check
@@ -109,7 +121,10 @@ class Anchored(Event):
 
 
 class Gated(Event):
-    """`workboard` is the new execution memory, if the proposal was committed."""
+    """`workboard` is the new execution memory, if the proposal was committed.
+
+    `new_failures` are the failing tests that passed in the committed state. srma 0.1 stored no `outcome`.
+    """
 
     kind: Literal["gated"] = "gated"
     round: int
@@ -117,6 +132,12 @@ class Gated(Event):
     decision: Decision
     evidence: Evidence
     workboard: Workboard | None = None
+    new_failures: tuple[str, ...] = ()
+    outcome: GateOutcome | None = None
+
+    @property
+    def label(self) -> GateOutcome:
+        return self.outcome or ("committed" if self.decision.committed else "rejected")
 
 
 class Finished(Event):
@@ -134,6 +155,7 @@ AnyEvent = (
     | Waiting
     | Closed
     | Planned
+    | RunnerChosen
     | Vetted
     | Proposed
     | Ruled

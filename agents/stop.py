@@ -7,6 +7,8 @@ class Stop(StrEnum):
     ZERO_RISK = "zero_risk"
     ROUND_LIMIT = "round_limit"
     SUBMITTED = "submitted"
+    NO_REPRODUCTION = "no_reproduction"
+    NO_TESTS = "no_tests"
 
     COST_LIMIT = "cost_limit"
     STEP_LIMIT = "step_limit"
@@ -28,7 +30,7 @@ class Stop(StrEnum):
 
     @property
     def is_final(self) -> bool:
-        """Whether the attempt had its fair chance. If not, the cause lay outside it, and a resume goes on with it."""
+        """False if the cause lay outside the attempt, such as an outage. A resume continues such an attempt."""
         return self not in _FROM_OUTSIDE
 
 

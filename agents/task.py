@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from agents.model.messages import Usage
-from agents.stop import Stop, Stopped
-from gating.memory import Proposal, StrategyMemory
+from agents.stop import Stop
+from gating.memory import StrategyMemory
 from gating.suite.types import Evidence
 from gating.workspace.patch import Patch
 
@@ -28,9 +28,8 @@ class Task:
 class Result:
     """The best patch seen, and what was shown about it.
 
-    It is `verified` if it has zero risk and turned at least one check from failing to passing. `proposal` names the
-    proposal that it came from, whose reflection is the `account`. `lessons` are new strategy memory. `retired` tests,
-    each with the reason for its ruling, count for nothing in the evidence and may fail.
+    `agents.episode.status` decides the `status`. `proposal` names the proposal that the patch came from, and `account`
+    is its reflection. `lessons` are new strategy memory. `retired` has the reason for each test that a ruling retired.
     """
 
     status: Literal["verified", "unverified", "no_patch"]
@@ -46,10 +45,7 @@ class Result:
     seconds: float = 0.0
     retired: dict[str, str] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, ending: Stopped, proposal: Proposal | None, evidence: Evidence | None = None) -> "Result":
-        if proposal is None or not proposal.patch:
-            return cls("no_patch", ending.reason, ending.detail)
-        is_verified = evidence is not None and evidence.risk == 0 and bool(evidence.fixed)
-        status: Literal["verified", "unverified"] = "verified" if is_verified else "unverified"
-        return cls(status, ending.reason, ending.detail, proposal.patch, proposal.name, proposal.reflection, evidence)
+    @property
+    def broken_tests(self) -> tuple[str, ...]:
+        """The project's tests that the patch is known to break."""
+        return self.evidence.broken if self.evidence else ()

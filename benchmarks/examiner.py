@@ -36,14 +36,14 @@ def spread_over_issues(ties: list[Record], count: int) -> list[Record]:
     return list(filter(None, chain.from_iterable(zip_longest(*by_issue.values()))))[:count]
 
 
-def examine(contest: CandidateSet, tie: Record, settings: Settings) -> str:
+def examine(candidate_set: CandidateSet, tie: Record, settings: Settings) -> str:
     pair = CandidateSet(
-        contest.instance, {s: contest.patches[s] for s in sorted((tie["right"], tie["wrong"]))}, (NEUTRAL,)
+        candidate_set.instance, {s: candidate_set.patches[s] for s in sorted((tie["right"], tie["wrong"]))}, (NEUTRAL,)
     )
     events: list[AnyEvent] = []
     log = EventLog([events.append])
     rivals = CandidateScorer(pair, settings, Budget(settings.limits), log, connect(settings.models)).score().rivals
-    right, wrong = rivals[tie["right"]].risk, rivals[tie["wrong"]].risk
+    right, wrong = rivals[tie["right"]].evidence.risk, rivals[tie["wrong"]].evidence.risk
     outcome = "right" if right < wrong else "wrong" if wrong < right else "tied"
     print(tie, outcome, *(event.reason for event in events if isinstance(event, Ruled)), flush=True)
     return outcome
@@ -53,12 +53,13 @@ def main(
     dataset: Path, candidates: Path, ties: Path, pairs: int = 12, jobs: int = 2, config: Path | None = None
 ) -> None:
     settings = Settings.load(config, test_files=0, examinations=1)
-    contests = {
-        contest.instance.id: contest for contest in read_candidate_sets(load_instances(dataset), [candidates], None)
+    candidate_sets = {
+        candidate_set.instance.id: candidate_set
+        for candidate_set in read_candidate_sets(load_instances(dataset), [candidates], None)
     }
     chosen = spread_over_issues(list(read_records(ties)), pairs)
     with ThreadPoolExecutor(jobs) as pool:
-        outcomes = list(pool.map(lambda tie: examine(contests[tie["instance_id"]], tie, settings), chosen))
+        outcomes = list(pool.map(lambda tie: examine(candidate_sets[tie["instance_id"]], tie, settings), chosen))
     print(f"Ruled right: {Rate.of(outcome == 'right' for outcome in outcomes)}. {dict(Counter(outcomes))}")
 
 

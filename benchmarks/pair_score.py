@@ -13,23 +13,23 @@ from statistics import fmean
 
 import typer
 
-from benchmarks.hearings import hear_all, with_interval
+from benchmarks.support.scoring import score_all, with_interval
 from evaluation.datasets.load import load_instances
 from evaluation.files import read_records, write_atomically
 from gating.suite.risk import risk_of
-from gating.suite.tie_break import SuiteRun
+from gating.suite.scoring import SuiteRun
 from harness.rank.candidates import read_candidate_sets
 from harness.rank.scoring import CandidateRuns, rank_patches
 
 ROLES = ("reproduces", "guards", "existing")
 
 
-def failures(conduct: SuiteRun) -> float:
-    return sum(not outcome.passed for outcome in conduct.outcomes.values())
+def failures(run: SuiteRun) -> float:
+    return sum(not outcome.passed for outcome in run.outcomes.values())
 
 
-def risk_from(roles: tuple[str, ...], conduct: SuiteRun) -> float:
-    return risk_of({test: outcome.passed for test, outcome in conduct.outcomes.items() if test.role in roles})
+def risk_from(roles: tuple[str, ...], run: SuiteRun) -> float:
+    return risk_of({test: outcome.passed for test, outcome in run.outcomes.items() if test.role in roles})
 
 
 RULES: dict[str, Callable[[SuiteRun], float]] = {
@@ -40,8 +40,8 @@ RULES: dict[str, Callable[[SuiteRun], float]] = {
 }
 
 
-def risks_by(rule: Callable[[SuiteRun], float], findings: CandidateRuns) -> dict[str, float]:
-    return dict.fromkeys(findings.refused, float("inf")) | {s: rule(rival) for s, rival in findings.rivals.items()}
+def risks_by(rule: Callable[[SuiteRun], float], runs: CandidateRuns) -> dict[str, float]:
+    return dict.fromkeys(runs.refused, float("inf")) | {s: rule(rival) for s, rival in runs.rivals.items()}
 
 
 def pair_score(risks: Mapping[str, float], pairs: list[tuple[str, str]]) -> float:
@@ -56,12 +56,14 @@ def main(
     for record in read_records(candidates):
         sources[record["instance_id"], record["resolved"]].append(record["source"])
     scores, tied, total = defaultdict(list), [], 0
-    for contest, findings in hear_all(read_candidate_sets(load_instances(dataset), [candidates], checks), cache, jobs):
-        issue = contest.instance.id
+    for candidate_set, runs in score_all(
+        read_candidate_sets(load_instances(dataset), [candidates], checks), cache, jobs
+    ):
+        issue = candidate_set.instance.id
         if not (pairs := list(product(sources[issue, True], sources[issue, False]))):
             continue
-        risks = {name: risks_by(rule, findings) for name, rule in RULES.items()}
-        risks["srma rank"] = {placing.source: placing.risk for placing in rank_patches(contest, findings)}
+        risks = {name: risks_by(rule, runs) for name, rule in RULES.items()}
+        risks["srma rank"] = {ranked.source: ranked.risk for ranked in rank_patches(candidate_set, runs)}
         for name, risk in risks.items():
             scores[name].append(pair_score(risk, pairs))
         suite = risks["the suite's risk"]

@@ -1,51 +1,55 @@
-"""How the verifier treats reference fixes: whether it runs the hidden tests' files, and prefers the fix to no patch."""
+"""Puts every reference fix through the verifier, and checks each test that it reports broken by the project's command.
+
+The fixes of one image share a verifier and its baseline, so tests are chosen without the issue's words.
+"""
 
 from collections import defaultdict
+from contextlib import closing
 from pathlib import Path
 
 import typer
 
-from benchmarks.hearings import hear_all, with_interval
-from benchmarks.selection import hidden_files
-from evaluation.datasets.load import load_instances, load_rows
-from gating.suite.tie_break import SuiteRun
-from harness.rank.candidates import CandidateSet, read_checks
+from benchmarks.support.project_tests import failing_tests
+from evaluation.files import read_records
+from gating.suite.options import SuiteOptions
+from gating.suite.outcomes import function_of
+from gating.suite.suite import Suite
+from gating.suite.verifier import SuiteVerifier
+from gating.workspace.patch import Patch
+from gating.workspace.workspace import Workspace
+from harness.options.sandbox import SandboxOptions
+from harness.sandboxes.docker import DockerSandbox
 
 
-def why_no_better(base: SuiteRun, fix: SuiteRun) -> str | None:
-    if fix.risk < base.risk:
-        return None
-    reproducing = [outcome.passed for test, outcome in fix.outcomes.items() if test.role == "reproduces"]
-    if not reproducing:
-        return "no check survived vetting and failed on the base"
-    if not any(reproducing):
-        return "the fix fails every reproducing check"
-    return "what it breaks outweighs the checks that it fixes"
+def unconfirmed(workspace: Workspace, fix: Patch, broken: tuple[str, ...]) -> list[str]:
+    """Those of `broken` that the project's own command does not show going from passing to failing."""
+    new_failures = " ".join(failing_tests(workspace, fix, broken) - failing_tests(workspace, Patch(), broken))
+    return [test for test in broken if function_of(test).rpartition(".")[2] not in new_failures]
 
 
-def main(dataset: Path, checks: Path, cache: Path | None = None, jobs: int = 2) -> None:
-    rows, tests = load_rows(dataset), read_checks(checks)
-    covered, beaten, causes = [], [], defaultdict(list)
-    contests = [
-        CandidateSet(instance, {"fix": rows[instance.id]["patch"]}, tuple(tests.get(instance.id, ())))
-        for instance in load_instances(dataset)
-    ]
-    for contest, findings in hear_all(contests, cache, jobs):
-        row = rows[contest.instance.id]
-        if wanted := {path for path in hidden_files(row) if is_an_existing_test_file(path, row["test_patch"])}:
-            covered.append(any(test.group in wanted for test in findings.base.outcomes))
-        cause = why_no_better(findings.base, findings.rivals["fix"])
-        beaten.append(cause is not None)
-        if cause:
-            causes[cause].append(contest.instance.id)
-    print(f"The suite ran a file of the hidden tests: {with_interval(covered)}")
-    print(f"The fix was no better than no patch: {with_interval(beaten)}")
-    for cause, issues in causes.items():
-        print(f"{len(issues):4} {cause}: {' '.join(issues)}")
-
-
-def is_an_existing_test_file(path: str, test_patch: str) -> bool:
-    return Path(path).match("test*.py") and f"--- a/{path}" in test_patch
+def main(dataset: Path, test_budget: float = SuiteOptions.test_budget, only: str = "") -> None:
+    """--only keeps the images whose names contain that text."""
+    by_image = defaultdict(list)
+    for row in read_records(dataset):
+        by_image[row["image"]].append(row)
+    fixes = breaking = reported = doubtful = 0
+    for image in sorted(image for image in by_image if only in image):
+        with closing(DockerSandbox(image, SandboxOptions())) as sandbox:
+            workspace = Workspace(sandbox)
+            verifier = SuiteVerifier(workspace, SuiteOptions(test_budget=test_budget))
+            for row in by_image[image]:
+                fix = workspace.adopt(row["patch"])
+                fix = workspace.without(fix, verifier.layout.tests_in(fix, workspace))
+                verifier.suite = Suite()
+                verifier.add_existing_tests([fix])
+                evidence = verifier.deliver(fix).evidence
+                unreal = unconfirmed(workspace, fix, evidence.broken) if evidence.broken else []
+                print(f"{row['instance_id']}: {evidence.coverage} Broken: {evidence.broken[:5]}", flush=True)
+                if unreal:
+                    print(f"  Not confirmed: {unreal}\n{evidence.diagnostic}", flush=True)
+                fixes, breaking = fixes + 1, breaking + bool(evidence.broken)
+                reported, doubtful = reported + len(evidence.broken), doubtful + len(unreal)
+    print(f"{breaking} of {fixes} fixes break {reported} tests. The project's command confirms {reported - doubtful}.")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -43,6 +44,30 @@ def no_memory(committed: AnyState, candidate: AnyState, verifier: Verifier[Any])
 def self_judged(judge: Judge) -> Gate:
     """Commit what `judge` prefers. It sees the two texts and nothing that was run."""
     return lambda committed, candidate, _: judge(str(committed.memory), str(candidate.memory))
+
+
+@dataclass(frozen=True)
+class GatePolicy:
+    """A gate, and how far the rest of an episode may rely on tests. An ablation must not be grounded by other means.
+
+    With `chooses_by_risk`, risk orders the proposals and picks the one to submit. With `consults_tests`, ties are
+    examined and zero risk ends the episode. With `keeps_memory`, a round is told how the last one went.
+    """
+
+    gate: Gate
+    chooses_by_risk: bool
+    consults_tests: bool
+    keeps_memory: bool
+
+
+def policy_named(name: str, judge: Judge) -> GatePolicy:
+    """Raises UserError as `gate_named` does."""
+    return GatePolicy(
+        gate_named(name, judge),
+        chooses_by_risk=name in ("grounded", "grounded-fixed"),
+        consults_tests=name not in ("free-form", "self", "none"),
+        keeps_memory=name != "none",
+    )
 
 
 def gate_named(name: str, judge: Judge) -> Gate:

@@ -18,10 +18,12 @@ class Proposal:
     reflection: str
     is_merge: bool = False
     submitted: bool = True
+    parts: tuple[str, ...] = ()
+    """The names of the proposals that this one contains."""
 
     @property
     def precedence(self) -> tuple[bool, bool]:
-        """Where tests cannot tell: a merge before its parts, and finished work before work that was cut off."""
+        """Breaks ties: a merge comes before its parts, and finished work before work that was cut off."""
         return not self.is_merge, not self.submitted
 
 

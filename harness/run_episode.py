@@ -6,7 +6,7 @@ from functools import partial
 from jinja2 import TemplateError
 
 from agents.budget import Budget
-from agents.episode.bilevel import Episode
+from agents.episode.bilevel import BilevelEpisode
 from agents.episode.resources import EpisodeResources
 from agents.episode.single import SingleEpisode
 from agents.event_log import EventLog
@@ -18,7 +18,7 @@ from agents.roles.judge import model_judge
 from agents.task import Result, Task
 from gating.common.errors import UserError
 from gating.common.plugins import load_plugin
-from gating.gates import gate_named
+from gating.gates import gate_named, policy_named
 from gating.suite.verifier import SuiteVerifier
 from gating.workspace.sandbox import OpenSandbox
 from gating.workspace.workspace import Workspace
@@ -61,20 +61,26 @@ def run_task(
     log.emit_once(Started(issue=task.issue))
     prompts = Prompts(settings.episode.prompts)
     context = RoleContext(task, settings.episode, models or connect(settings.models, prompts), budget, log, prompts)
-    scope = EpisodeResources(open_sandbox, budget)
-    episode = SingleEpisode(context, scope) if settings.episode.mode == "single" else _bilevel(context, scope, settings)
-    result = replace(episode.result(scope.run(episode.play)), usage=budget.usage, seconds=budget.elapsed)
+    resources = EpisodeResources(open_sandbox, budget)
+    episode = (
+        SingleEpisode(context, resources)
+        if settings.episode.mode == "single"
+        else _bilevel(context, resources, settings)
+    )
+    result = replace(episode.result(resources.run(episode.play)), usage=budget.usage, seconds=budget.elapsed)
     log.emit(Finished(result=result))
     return result
 
 
 def open_verifier(settings: Settings, workspace: Workspace, task: Task) -> SuiteVerifier:
-    return _verifier_class(settings)(workspace, settings.suite, task.test_command, task.issue)
+    return _verifier_class(settings)(workspace, settings.suite, task.test_command, task.issue, task.keep_tests)
 
 
-def _bilevel(context: RoleContext, scope: EpisodeResources, settings: Settings) -> Episode:
+def _bilevel(context: RoleContext, resources: EpisodeResources, settings: Settings) -> BilevelEpisode:
     judge = model_judge(context.task.issue, context.models("examiner"), context.budget, context.log, context.prompts)
-    return Episode(context, scope, gate_named(context.options.gate, judge), partial(open_verifier, settings))
+    return BilevelEpisode(
+        context, resources, policy_named(context.options.gate, judge), partial(open_verifier, settings)
+    )
 
 
 def _verifier_class(settings: Settings) -> type[SuiteVerifier]:

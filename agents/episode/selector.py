@@ -1,40 +1,94 @@
-"""The workboard under its gate, and the best of all the proposals that have come before it."""
+"""Gates each proposal, and chooses the patch to submit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from agents.episode.status import RoundEnd, result_of, stop_after
 from agents.event_log import EventLog
-from agents.events import Anchored, Gated
-from agents.options import EpisodeOptions
-from agents.roles.worker import Attempt
-from gating.ascent import Ascent, Gate
+from agents.events import Anchored, Gated, GateOutcome
+from agents.roles.worker import Attempt, Feedback
+from agents.stop import Stopped
+from agents.task import Result
+from gating.ascent import Ascent, Decision
+from gating.gates import GatePolicy
 from gating.memory import Proposal, Workboard
+from gating.suite.diagnostics import compare, new_failures
 from gating.suite.tie_break import risks_among
-from gating.suite.types import Evidence
+from gating.suite.types import Delivery, Evidence
 from gating.suite.verifier import SuiteVerifier
 from gating.workspace.patch import Patch
 
+CUT_SHORT = "The episode ended before the tests had run on the patch as delivered"
+
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredProposal:
+    """`keeps_old_behaviour` says that the proposal passes a test that was retired for asserting the old behaviour.
+
+    `risk_among_rivals` orders proposals of equal risk by how they compare with the others.
+    """
+
     proposal: Proposal
     evidence: Evidence
+    keeps_old_behaviour: bool = False
+    risk_among_rivals: float = 0
+
+    @property
+    def sort_key(self) -> tuple[object, ...]:
+        """Lowest risk first. A patch's size never counts."""
+        evidence = self.evidence
+        return (
+            evidence.risk,
+            bool(evidence.gaps),
+            self.keeps_old_behaviour,
+            self.proposal.precedence,
+            self.risk_among_rivals,
+        )
+
+
+def gate_order(scored: Sequence[ScoredProposal], by_risk: bool) -> list[ScoredProposal]:
+    """The order in which proposals meet the gate. It matters because, of equals, the first is committed."""
+    return sorted(scored, key=lambda each: each.sort_key) if by_risk else list(scored)
+
+
+def best_of(scored: Sequence[ScoredProposal], committed: Proposal | None, by_risk: bool) -> ScoredProposal | None:
+    """The proposal to submit, of all those seen, oldest first. It is never empty: no patch resolves no issue.
+
+    The committed proposal wins unless another has strictly lower risk. Without `by_risk`, it is the committed
+    proposal whatever its risk, or else the latest.
+    """
+    others = gate_order(scored, by_risk) if by_risk else scored[::-1]
+    candidates = [each for each in (*(s for s in scored if s.proposal == committed), *others) if each.proposal.patch]
+    return min(candidates, key=lambda each: each.evidence.risk if by_risk else 0, default=None)
+
+
+def lacking_only_updated_tests(scored: Sequence[ScoredProposal]) -> ScoredProposal | None:
+    """The best fix whose only failures are outdated tests, unless a rival has updated those tests already."""
+    if any(each.evidence.risk == 0 and each.proposal.patch and not each.keeps_old_behaviour for each in scored):
+        return None
+    fixes = (each for each in gate_order(scored, by_risk=True) if each.evidence.outdated and not each.evidence.failing)
+    return next((each for each in fixes if each.evidence.outdated == each.evidence.broken), None)
+
+
+def outcome_of(proposal: Proposal, decision: Decision, committed: Proposal | None) -> GateOutcome:
+    """What became of `proposal`, given what is `committed` at the end of the round."""
+    if decision.committed:
+        return "committed"
+    if committed and proposal.name in committed.parts:
+        return "merged"
+    is_tie = decision.after == decision.before and (committed is not None or decision.after == 0)
+    return "tied" if is_tie and proposal.patch else "rejected"
 
 
 class ProposalSelector:
-    """`committed` is the proposal on the workboard. `best` is the one to submit, which is never an empty one.
+    """Owns the workboard, the order of proposals, the best patch, the stop and the status of the result."""
 
-    Only a grounded gate may lean on risk to order proposals or to pick the best. Under any other, that would ground
-    the ablation after all.
-    """
-
-    def __init__(self, verifier: SuiteVerifier, gate: Gate, options: EpisodeOptions, log: EventLog) -> None:
-        self._verifier, self._log = verifier, log
-        self._grounded = options.gate in ("grounded", "grounded-fixed")
-        self._ascent: Ascent[Workboard, Patch] = Ascent(Workboard(), lambda board: board.patch, verifier, gate)
+    def __init__(self, verifier: SuiteVerifier, policy: GatePolicy, log: EventLog) -> None:
+        self._verifier, self._policy, self._log = verifier, policy, log
+        self._ascent: Ascent[Workboard, Patch] = Ascent(Workboard(), lambda board: board.patch, verifier, policy.gate)
         self._seen: list[Proposal] = []
+        self._best: tuple[Proposal, Delivery] | None = None
         self.committed: Proposal | None = None
-        self.best: Scored | None = None
 
     @property
     def workboard(self) -> Workboard:
@@ -44,64 +98,86 @@ class ProposalSelector:
     def risk(self) -> float:
         return self._ascent.committed.verdict.risk
 
-    @property
-    def diagnostic(self) -> str:
-        return self._ascent.committed.verdict.diagnostic
-
-    @property
-    def is_settled(self) -> bool:
-        return self.best is not None and self.best.evidence.risk == 0
-
     def contenders(self, proposals: Sequence[Proposal]) -> dict[str, Patch]:
-        """What an examiner may have to tell apart: these proposals and the best so far."""
-        holder = [self.best.proposal] if self.best else []
-        return {proposal.name: proposal.patch for proposal in [*holder, *proposals]}
+        """What an examiner may have to tell apart: the best proposal so far, and `proposals`."""
+        return {each.name: each.patch for each in ([self._best[0], *proposals] if self._best else proposals)}
+
+    def leader(self, proposals: Sequence[Proposal]) -> Proposal | None:
+        """The proposal that would be submitted if `proposals` were gated now."""
+        best = best_of(self._score([*self._seen, *proposals]), self.committed, by_risk=True)
+        return best.proposal if best else None
+
+    def needs_updated_tests(self, proposals: Sequence[Proposal]) -> ScoredProposal | None:
+        return lacking_only_updated_tests(self._score(proposals))
 
     def reanchor(self, round: int) -> float:
-        """Score the committed state on today's suite, since checks, rulings and newly touched files all change it."""
+        """Score the committed state on the suite as it now stands."""
         risk = self._ascent.reanchor()
         self._log.emit_once(Anchored(round=round, risk=risk))
         return risk
 
     def gate(self, proposals: Sequence[Proposal], round: int) -> list[Attempt]:
-        """Take `proposals` one at a time against the committed state."""
+        """Take `proposals` one at a time against the committed state, and then choose the best patch seen."""
         self._seen += proposals
-        attempts = [self._step(proposal, round) for proposal in self._in_order(proposals)]
-        # An empty proposal can be committed, when it undoes harm, but submitting nothing never resolves an issue.
-        holder = [self.committed] if self.committed else []
-        others = self._in_order(self._seen) if self._grounded else self._seen[::-1]
-        if candidates := [proposal for proposal in [*holder, *others] if proposal.patch]:
-            best = min(candidates, key=self._risk) if self._grounded else candidates[0]
-            self.best = Scored(best, self._verifier.verify(best.patch))
+        scored = self._score(self._seen)[-len(proposals) :]
+        steps = [self._step(each.proposal, round) for each in gate_order(scored, self._policy.chooses_by_risk)]
+        attempts = []
+        for proposal, event, diagnostic in steps:
+            outcome = outcome_of(proposal, event.decision, self.committed)
+            self._log.emit_once(event.model_copy(update={"outcome": outcome}))
+            attempts.append(Attempt(proposal, outcome, diagnostic))
+        if best := best_of(self._score(self._seen), self.committed, self._policy.chooses_by_risk):
+            self._best = best.proposal, Delivery(best.proposal.patch, replace(best.evidence, gaps=(CUT_SHORT,)))
+            self._best = best.proposal, self._verifier.deliver(best.proposal.patch)
         return attempts
 
-    def _step(self, proposal: Proposal, round: int) -> Attempt:
-        diagnostic = self._verifier.explain(proposal.patch, self.workboard.patch)
+    def feedback(self, attempts: Sequence[Attempt], conflict: str) -> Feedback:
+        """What the next round is told."""
+        verify, suite = self._verifier.verify, self._verifier.suite
+        failing = {test for attempt in attempts for test in verify(attempt.proposal.patch).failing}
+        diagnostic = verify(self.workboard.patch).diagnostic
+        return Feedback(diagnostic, attempts, suite.checks_with(failing), suite.retired, conflict)
+
+    def stop(self, is_last_round: bool, has_conflict: bool) -> Stopped | None:
+        verifier = self._verifier
+        end = RoundEnd(
+            best_risk=self._best[1].evidence.risk if self._best else None,
+            is_committed=self._best is not None and self._best[0] == self.committed,
+            has_a_reproduction=verifier.suite.has_a_reproduction,
+            runner_problem="" if verifier.has_tests else verifier.why_no_tests,
+            has_conflict=has_conflict,
+            is_last_round=is_last_round,
+        )
+        return stop_after(end, self._policy.consults_tests)
+
+    def result(self, ending: Stopped) -> Result | None:
+        """None if no proposal that changes anything has been through the gate. This runs nothing."""
+        if self._best is None:
+            return None
+        proposal, delivery = self._best
+        result = result_of(ending, proposal, delivery, is_committed=proposal == self.committed)
+        return replace(result, retired=dict(self._verifier.suite.retired))
+
+    def _step(self, proposal: Proposal, round: int) -> tuple[Proposal, Gated, str]:
+        before = self._verifier.verify(self.workboard.patch)
         decision = self._ascent.step(lambda committed: committed.memory.with_proposal(proposal))
         if decision.committed:
             self.committed = proposal
-        self._log.emit_once(
-            Gated(
-                round=round,
-                proposal=proposal.name,
-                decision=decision,
-                evidence=self._verifier.verify(proposal.patch),
-                workboard=self.workboard if decision.committed else None,
-            )
+        evidence = self._verifier.verify(proposal.patch)
+        event = Gated(
+            round=round,
+            proposal=proposal.name,
+            decision=decision,
+            evidence=evidence,
+            new_failures=new_failures(evidence, before),
+            workboard=self.workboard if decision.committed else None,
         )
-        return Attempt(proposal, decision.committed, diagnostic)
+        return proposal, event, compare(evidence, before)
 
-    def _in_order(self, proposals: Sequence[Proposal]) -> list[Proposal]:
-        """Lowest risk first, since the first of equals is the one committed.
-
-        Among equals it is precedence, and then how the patches behave beside one another. Size never counts.
-        """
-        if not self._grounded:
-            return list(proposals)
-        observe = self._verifier.observe
-        risks = risks_among(observe(Patch()), [observe(proposal.patch) for proposal in self._seen], examined=True)
-        among_peers = dict(zip(self._seen, risks, strict=True))
-        return sorted(proposals, key=lambda each: (self._risk(each), each.precedence, among_peers[each]))
-
-    def _risk(self, proposal: Proposal) -> float:
-        return self._verifier.verify(proposal.patch).risk
+    def _score(self, proposals: Sequence[Proposal]) -> list[ScoredProposal]:
+        runs = [self._verifier.run_suite(proposal.patch) for proposal in proposals]
+        risks = risks_among(self._verifier.run_suite(Patch()), runs, examined=True)
+        return [
+            ScoredProposal(proposal, run.evidence, run.passes_a_retired_test, risk)
+            for proposal, run, risk in zip(proposals, runs, risks, strict=True)
+        ]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from agents.episode.resources import EpisodeResources
+from agents.episode.status import result_of
 from agents.events import Proposed
 from agents.roles.context import RoleContext
 from agents.roles.worker import work_alone
@@ -14,17 +15,17 @@ from gating.memory import Proposal
 @dataclass
 class SingleEpisode:
     context: RoleContext
-    scope: EpisodeResources
+    resources: EpisodeResources
     _proposal: Proposal | None = None
 
     def play(self) -> Stop:
-        handover = work_alone(self.context, self.scope.open_workspace())
-        self._proposal = handover.proposal
-        handover.raise_if_cut_short()
-        self.context.log.emit_once(Proposed(proposal=handover.proposal))
-        if handover.stopped:
-            raise handover.stopped
+        result = work_alone(self.context, self.resources.open_workspace())
+        self._proposal = result.proposal
+        result.raise_if_interrupted()
+        self.context.log.emit_once(Proposed(proposal=result.proposal))
+        if result.stopped:
+            raise result.stopped
         return Stop.SUBMITTED
 
     def result(self, ending: Stopped) -> Result:
-        return replace(Result.of(ending, self._proposal), rounds=1)
+        return replace(result_of(ending, self._proposal), rounds=1)

@@ -1,13 +1,15 @@
-"""The workers of an episode, side by side, and the merging of their parts."""
+"""Runs the workers of a round side by side, and merges the parts of a split."""
 
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 
 from agents.episode.resources import EpisodeResources
-from agents.events import Closed, Proposed
+from agents.episode.resume import recorded_proposal, sandbox_died_before
+from agents.events import Proposed
 from agents.roles.context import RoleContext
-from agents.roles.worker import Assignment, Feedback, work
-from agents.stop import Stop
+from agents.roles.worker import Assignment, Feedback, WorkerResult, update_tests, work
 from gating.memory import Proposal, Workboard
 from gating.plan import Plan
 from gating.workspace.patch import Patch, PatchError
@@ -16,7 +18,7 @@ from gating.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Work:
+class RoundWork:
     """A round's proposals, and those among them that attempt the whole fix. A `conflict` kept a split's parts apart."""
 
     proposals: list[Proposal]
@@ -25,49 +27,65 @@ class Work:
 
 
 class WorkerPool:
-    def __init__(self, scope: EpisodeResources, size: int) -> None:
-        self._scope, self._numbers = scope, range(1, size + 1)
+    """`drafts` are all the proposals so far, including those of workers that were interrupted."""
+
+    def __init__(self, resources: EpisodeResources, size: int) -> None:
+        self._resources, self._numbers = resources, range(1, size + 1)
         self._workspaces: dict[int, Future[Workspace]] = {}
-        self._drafts: list[Proposal] = []
+        self.drafts: list[Proposal] = []
 
     def open_workspaces(self) -> None:
         """Start the workers' sandboxes in the background."""
-        self._workspaces = {number: self._scope.start(self._scope.open_workspace) for number in self._numbers}
+        self._workspaces = {number: self._resources.start(self._resources.open_workspace) for number in self._numbers}
 
-    def work(self, context: RoleContext, round: int, plan: Plan, workboard: Workboard, feedback: Feedback) -> Work:
-        assignments = [Assignment(number, round, plan, workboard, feedback) for number in self._numbers]
-        proposals = self._scope.gather([self._scope.start(self._turn, context, each) for each in assignments])
+    def work(self, context: RoleContext, round: int, plan: Plan, workboard: Workboard, feedback: Feedback) -> RoundWork:
+        jobs = []
+        for number in self._numbers:
+            assignment = Assignment(number, round, plan, workboard, feedback)
+            unchanged = Proposal(assignment.name, round, workboard.patch, "", submitted=False)
+            run = partial(work, context, assignment=assignment)
+            jobs.append(self._resources.start(self._run_worker, context, number, run, unchanged))
+        proposals = self._resources.gather(jobs)
         parts = [proposal for proposal in proposals if proposal.patch.text != workboard.patch.text]
         if plan.kind == "rivals" or len(parts) < 2:
-            return Work(proposals, proposals)
+            return RoundWork(proposals, proposals)
         try:
             merged = self._merge(parts, workboard.patch)
         except PatchError as conflict:
-            return Work(proposals, [], str(conflict))
+            return RoundWork(proposals, [], str(conflict))
         context.log.emit_once(Proposed(proposal=merged))
-        return Work([*proposals, merged], [merged])
+        return RoundWork([*proposals, merged], [merged])
 
-    def best_draft(self) -> Proposal | None:
-        """What to hand over if the episode ends before anything was verified."""
-        return min((draft for draft in self._drafts if draft.patch), key=lambda draft: draft.precedence, default=None)
+    def update_tests(
+        self, context: RoleContext, fix: Proposal, outdated: Mapping[str, str], diagnostic: str
+    ) -> Proposal:
+        """Have the first worker add to `fix` the changes that its `outdated` tests need."""
+        unchanged = Proposal(
+            f"r{fix.round}-updated", fix.round, fix.patch, fix.reflection, parts=(fix.name, *fix.parts)
+        )
+        run = partial(update_tests, context, fix=unchanged, outdated=outdated, diagnostic=diagnostic)
+        return self._run_worker(context, 1, run, unchanged)
 
-    def _turn(self, context: RoleContext, assignment: Assignment) -> Proposal:
-        recorded = {event.proposal.name: event.proposal for event in context.log.recorded(Proposed)}
-        if proposal := recorded.get(assignment.name):
-            self._drafts.append(proposal)
+    def _run_worker(
+        self, context: RoleContext, number: int, run: Callable[[Workspace], WorkerResult], unchanged: Proposal
+    ) -> Proposal:
+        """`unchanged` is the proposal of a worker that does nothing."""
+        if proposal := recorded_proposal(context.log, unchanged.name):
+            self.drafts.append(proposal)
             return proposal
         try:
-            handover = work(context, self._workspaces[assignment.number].result(), assignment)
+            result = run(self._workspaces[number].result())
         except SandboxError:
             context.budget.check_cancelled()
-            if not _died_before(assignment.name, context):
+            if not sandbox_died_before(context.log, unchanged.name):
                 raise
-            # Twice is the worker's own doing, and every resume would replay it. It forfeits the round.
-            self._workspaces[assignment.number] = self._scope.start(self._scope.open_workspace)
-            proposal = Proposal(assignment.name, assignment.round, assignment.workboard.patch, "", submitted=False)
+            # A sandbox that dies twice was killed by the worker's own command. Skip the worker, or each resume would
+            # repeat that command.
+            self._workspaces[number] = self._resources.start(self._resources.open_workspace)
+            proposal = unchanged
         else:
-            self._drafts.append(proposal := handover.proposal)
-            handover.raise_if_cut_short()
+            self.drafts.append(proposal := result.proposal)
+            result.raise_if_interrupted()
         context.log.emit(Proposed(proposal=proposal))
         return proposal
 
@@ -75,10 +93,6 @@ class WorkerPool:
         patch, round = parts[0].patch, parts[0].round
         for part in parts[1:]:
             patch = self._workspaces[1].result().merge(start, patch, part.patch)
-        merged = Proposal(f"r{round}-merged", round, patch, "\n".join(p.reflection for p in parts), is_merge=True)
-        self._drafts.append(merged)
+        reflection, names = "\n".join(part.reflection for part in parts), tuple(part.name for part in parts)
+        self.drafts.append(merged := Proposal(f"r{round}-merged", round, patch, reflection, is_merge=True, parts=names))
         return merged
-
-
-def _died_before(agent: str, context: RoleContext) -> bool:
-    return any(event.agent == agent and event.stop is Stop.SANDBOX_ERROR for event in context.log.recorded(Closed))

@@ -1,7 +1,7 @@
 """What all the roles of one episode share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from agents.budget import Budget
@@ -13,6 +13,7 @@ from agents.model.protocol import Models, Role
 from agents.options import EpisodeOptions
 from agents.stop import Stopped
 from agents.task import Task
+from gating.suite.layout import SuiteLayout
 from gating.workspace.workspace import Workspace
 from prompts import Prompts
 
@@ -21,7 +22,7 @@ Answer = TypeVar("Answer")
 
 @dataclass(frozen=True)
 class RoleContext:
-    """`findings` are the scout's. With the issue, they open every later conversation byte for byte, for the cache."""
+    """The issue and the scout's `findings` open every later conversation byte for byte, for the provider's cache."""
 
     task: Task
     options: EpisodeOptions
@@ -30,6 +31,7 @@ class RoleContext:
     log: EventLog
     prompts: Prompts
     findings: str = ""
+    layout: SuiteLayout = field(default_factory=SuiteLayout)
 
     def run_agent(
         self,

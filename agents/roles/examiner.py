@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
-from agents.docket import Docket
+from agents.events import Vetted
 from agents.loop.tools import Done, Tool
 from agents.roles.context import RoleContext
 from agents.stop import Stopped
 from gating.suite.types import Check
+from gating.suite.verifier import SuiteVerifier
 from gating.workspace.patch import Patch
 from gating.workspace.sandbox import Completed
 from gating.workspace.workspace import Workspace
@@ -19,7 +20,7 @@ MAX_STEPS = 30
 MAX_OUTPUT_BYTES = 6000
 
 
-class Comparison(BaseModel):
+class CompareArgs(BaseModel):
     """Run a shell command on the unpatched code and on each patch. Your changes to anything but tests are undone."""
 
     command: str
@@ -47,62 +48,68 @@ class Ruling:
 
 @dataclass(frozen=True)
 class Examiner:
-    """One cross-examination of `patches`, which go by letters. Only the `contested` tests can be retired."""
+    """One cross-examination of `patches`, which are labelled with letters. Only `contested` tests can be retired."""
 
     context: RoleContext
     workspace: Workspace
-    docket: Docket
+    verifier: SuiteVerifier
     name: str
     patches: Mapping[str, Patch]
     contested: frozenset[str]
 
     def examine(self, round: int) -> Ruling | Stopped:
-        """Hear the case and enter the ruling in the suite."""
+        """Run the examiner. The ruling's check, if it has one, is then in the suite."""
         self.workspace.reset()
-        verdicts = {label: self.docket.verifier.verify(patch) for label, patch in self.patches.items()}
+        verdicts = {label: self.verifier.verify(patch) for label, patch in self.patches.items()}
         brief = self.context.prompts.render(
             "examiner",
             round=round,
-            patches=self.patches,
+            patches=self._sources,
             diagnostics={label: verdict.diagnostic if verdict.risk else "" for label, verdict in verdicts.items()},
             contested=sorted(self.contested),
-            checks=self.docket.checks_with(set(self.contested)),
+            checks=self.verifier.suite.checks_with(self.contested),
         )
-        tools = [Tool("compare", Comparison, self._compare), Tool("rule", RuleArgs, self._rule)]
+        tools = [Tool("compare", CompareArgs, self._compare), Tool("rule", RuleArgs, self._rule)]
         return self.context.run_agent(self.name, "examiner", self.workspace, brief, tools, MAX_STEPS)
 
-    def _compare(self, comparison: Comparison) -> str | Done[Ruling]:
-        tests, timeout = self.workspace.diff("tests"), self.context.options.command_timeout
+    @property
+    def _sources(self) -> dict[str, Patch]:
+        """The patches without their changes to tests."""
+        return {label: self.verifier.run_suite(patch).source.patch for label, patch in self.patches.items()}
+
+    def _compare(self, arguments: CompareArgs) -> str | Done[Ruling]:
+        tests, timeout = self.context.layout.test_changes(self.workspace), self.context.options.command_timeout
         alike: dict[Completed, list[str]] = {}
-        for label, patch in {"unpatched": Patch(), **self.patches}.items():
+        for label, patch in {"unpatched": Patch(), **self._sources}.items():
             self.workspace.reset(patch, tests)
-            completed = self.workspace.sandbox.run(comparison.command, timeout=timeout, limit=MAX_OUTPUT_BYTES)
+            completed = self.workspace.sandbox.run(arguments.command, timeout=timeout, limit=MAX_OUTPUT_BYTES)
             alike.setdefault(completed, []).append(label)
         self.workspace.reset(tests)
         return self.context.prompts.render("comparison", outcomes=[(labels, run) for run, labels in alike.items()])
 
-    def _rule(self, opinion: RuleArgs) -> str | Done[Ruling]:
-        if unknown := set(opinion.retire) - self.contested:
-            return self._object(unknown=sorted(unknown))
-        tests: tuple[str, ...] = ()
-        if opinion.check:
-            if not (check := self._read_check(opinion.check.partition("::")[0])):
-                return self._object(missing=opinion.check)
-            vetting = self.docket.admit(check)
-            if not (tests := vetting.reproduces + vetting.guards):
-                return self._object(problems=vetting.problems)
-            failing = {test for patch in self.patches.values() for test in self.docket.verifier.verify(patch).failing}
-            if failing.isdisjoint(tests) and not opinion.retire:
-                return self._object(idle=True)
-        retired = self.docket.retire(opinion.retire, opinion.reason)
-        return Done(Ruling(opinion.reason, self.name if tests else None, tests, retired))
+    def _rule(self, arguments: RuleArgs) -> str | Done[Ruling]:
+        retired = tuple(dict.fromkeys(arguments.retire))
+        if unknown := set(retired) - self.contested:
+            return self._objection(unknown=sorted(unknown))
+        if not arguments.check:
+            return Done(Ruling(arguments.reason, retired=retired))
+        if not (check := self._read_check(arguments.check.partition("::")[0])):
+            return self._objection(missing=arguments.check)
+        vetting = self.verifier.admit(check)
+        tests = vetting.reproduces + vetting.guards
+        failing = {test for patch in self.patches.values() for test in self.verifier.verify(patch).failing}
+        if not tests or (failing.isdisjoint(tests) and not retired):
+            self.verifier.withdraw(check.name)
+            return self._objection(idle=True) if tests else self._objection(problems=vetting.problems)
+        self.context.log.emit_once(Vetted(check=check, vetting=vetting))
+        return Done(Ruling(arguments.reason, self.name, tests, retired))
 
     def _read_check(self, path: str) -> Check | None:
-        tests = self.workspace.diff("tests")
+        tests = self.context.layout.test_changes(self.workspace)
         if any(f"/{path}".endswith(f"/{changed}") for changed in tests.paths):
             return Check(self.name, "patch", tests.text)
         script = self.workspace.sandbox.run(f"cat -- {shlex.quote(path)}")
         return Check(self.name, "script", script.text) if script.status == 0 else None
 
-    def _object(self, **fault: object) -> str:
+    def _objection(self, **fault: object) -> str:
         return self.context.prompts.render("objection", **fault)

@@ -1,31 +1,33 @@
 """A worker changes the code in its own sandbox, and ends with a proposal."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel, Field
 
+from agents.events import GateOutcome
 from agents.loop.tools import Done, Tool
 from agents.roles.context import RoleContext
 from agents.stop import Stopped
 from gating.memory import Proposal, Workboard
 from gating.plan import Plan
 from gating.suite.types import Check
+from gating.workspace.file_names import TEST_FOLDER, folders_of
+from gating.workspace.patch import Patch
 from gating.workspace.workspace import Workspace
 
 MAX_STEPS = 200
+UPDATE_STEPS = 25
 
 
-class Submission(BaseModel):
+class SubmitArgs(BaseModel):
     """Finish, and hand in your working tree."""
 
     reflection: str = Field(
         "", description="For a colleague, in a few sentences: the cause, your fix, and what any failed attempt taught."
     )
-
-
-SUBMIT: Tool[str] = Tool("submit", Submission, lambda submission: Done(submission.reflection))
+    keep: list[str] = Field([], description="Only if you were told that files are left out: those that the fix needs.")
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,18 @@ class Attempt:
     """A proposal that has been through the gate."""
 
     proposal: Proposal
-    committed: bool
+    outcome: GateOutcome
     diagnostic: str
+
+    @property
+    def committed(self) -> bool:
+        """Whether the proposal is in the committed tree, by itself or as a part of another."""
+        return self.outcome in ("committed", "merged")
 
 
 @dataclass(frozen=True)
 class Feedback:
-    """What a round leaves to the next. `diagnostic` is the committed tree's, and `retired` gives each test's reason."""
+    """What a round tells the next. `diagnostic` is the committed tree's, and `retired` gives each test's reason."""
 
     diagnostic: str = ""
     attempts: Sequence[Attempt] = ()
@@ -50,7 +57,7 @@ class Feedback:
 
 @dataclass(frozen=True)
 class Assignment:
-    """One worker's turn in one round. Workers are numbered from 1."""
+    """One worker's task in one round. Workers are numbered from 1."""
 
     number: int
     round: int
@@ -63,31 +70,31 @@ class Assignment:
         return f"r{self.round}-w{self.number}"
 
     @property
-    def rejected(self) -> Attempt | None:
-        """This worker's last attempt, unless that was committed."""
-        own = replace(self, round=self.round - 1).name
-        return next((a for a in self.feedback.attempts if a.proposal.name == own and not a.committed), None)
+    def last_attempt(self) -> Attempt | None:
+        name = replace(self, round=self.round - 1).name
+        return next((attempt for attempt in self.feedback.attempts if attempt.proposal.name == name), None)
 
 
 @dataclass(frozen=True)
 class WorkerResult:
-    """A worker's proposal, and why it stopped if it did not submit."""
+    """A worker's proposal, and why the worker stopped if it did not submit."""
 
     proposal: Proposal
     stopped: Stopped | None
 
-    def raise_if_cut_short(self) -> None:
-        """A turn that was stopped from outside is not over: a resume goes on with it."""
+    def raise_if_interrupted(self) -> None:
+        """A worker that was stopped from outside has not finished: a resume continues its conversation."""
         if self.stopped and not self.stopped.reason.is_final:
             raise self.stopped
 
 
 def work(context: RoleContext, workspace: Workspace, assignment: Assignment) -> WorkerResult:
-    """Take one turn, starting from the committed tree."""
-    workspace.reset(assignment.workboard.patch)
+    """Work for one round, starting from the committed tree."""
+    last = assignment.last_attempt
+    rejected = None if last is None or last.committed else last
     handouts = {check.name: check.content for check in assignment.feedback.failed_checks}
-    if assignment.rejected:
-        handouts["rejected"] = assignment.rejected.proposal.patch.text
+    if rejected:
+        handouts["rejected"] = rejected.proposal.patch.text
     for name, text in handouts.items():
         workspace.sandbox.run(f'cat > "$SRMA_DIR"/{shlex.quote(name)}', stdin=text.encode())
     brief = context.prompts.render(
@@ -98,27 +105,58 @@ def work(context: RoleContext, workspace: Workspace, assignment: Assignment) -> 
         subtask=assignment.plan.subtasks[assignment.number - 1],
         workboard=assignment.workboard,
         feedback=assignment.feedback,
-        rejected=assignment.rejected,
+        last=last,
+        rejected=rejected,
         keep_tests=context.task.keep_tests,
     )
-    return _propose(context, workspace, assignment.name, assignment.round, brief, MAX_STEPS, assignment.number)
+    start = Proposal(assignment.name, assignment.round, assignment.workboard.patch, "")
+    workspace.reset(start.patch)
+    return _propose(context, workspace, start, brief, MAX_STEPS, assignment.number)
 
 
 def work_alone(context: RoleContext, workspace: Workspace) -> WorkerResult:
     """The baseline: one worker with the issue, the whole budget, and nothing else."""
     brief = context.prompts.render("single", keep_tests=context.task.keep_tests, test_command=context.task.test_command)
-    return _propose(context, workspace, "r1-w1", 1, brief, max_steps=0)
+    return _propose(context, workspace, Proposal("r1-w1", 1, Patch(), ""), brief, max_steps=0)
+
+
+def update_tests(
+    context: RoleContext, workspace: Workspace, fix: Proposal, outdated: Mapping[str, str], diagnostic: str
+) -> WorkerResult:
+    """Update the `outdated` tests, which come with the reasons of their rulings, to agree with `fix`."""
+    workspace.reset(fix.patch)
+    brief = context.prompts.render("update_tests", round=fix.round, fix=fix, outdated=outdated, diagnostic=diagnostic)
+    result = _propose(context, workspace, fix, brief, UPDATE_STEPS)
+    return replace(result, proposal=replace(result.proposal, reflection=fix.reflection))
 
 
 def _propose(
-    context: RoleContext, workspace: Workspace, name: str, round: int, brief: str, max_steps: int, number: int = 1
+    context: RoleContext, workspace: Workspace, start: Proposal, brief: str, max_steps: int, number: int = 1
 ) -> WorkerResult:
-    """Takes the diff however the conversation ends, so that no limit or outage loses the edits."""
+    """`start` names the proposal. The diff is taken however the conversation ends, so that no edit is lost."""
+    was_told = False
+
+    def take_diff(keep: Collection[str] = ()) -> Patch:
+        patch = workspace.diff(context.task.issue, [*start.patch.paths, *keep])
+        if context.task.keep_tests:
+            return patch
+        return workspace.without(patch, context.layout.tests_in(patch, workspace).difference(start.patch.paths, keep))
+
+    def submit(arguments: SubmitArgs) -> str | Done[Proposal]:
+        nonlocal was_told
+        patch = take_diff(arguments.keep)
+        left_out = [path for path in patch.dropped if not any(map(TEST_FOLDER.fullmatch, folders_of(path)))]
+        if left_out and not was_told:
+            was_told = True
+            return context.prompts.render("left_out", paths=left_out)
+        return Done(replace(start, patch=patch, reflection=arguments.reflection))
+
     try:
-        ending = context.run_agent(name, "worker", workspace, brief, [SUBMIT], max_steps, number)
+        ending = context.run_agent(
+            start.name, "worker", workspace, brief, [Tool("submit", SubmitArgs, submit)], max_steps, number
+        )
     except Stopped as stopped:
         ending = stopped
-    patch = workspace.diff("all" if context.task.keep_tests else "source")
     if isinstance(ending, Stopped):
-        return WorkerResult(Proposal(name, round, patch, "", submitted=False), ending)
-    return WorkerResult(Proposal(name, round, patch, ending), None)
+        return WorkerResult(replace(start, patch=take_diff(), submitted=False), ending)
+    return WorkerResult(ending, None)

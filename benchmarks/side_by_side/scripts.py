@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.support.model_server import Response, call, calls
 from evaluation.datasets.load import load_instances
 from evaluation.files import read_records
-from gating.workspace.paths import is_reproduction, is_test
+from gating.workspace.file_names import is_named_like_a_test, is_reproduction
 
 _WRITES = re.compile(r"<<|\bsed -i|\bgit apply|\s>>?\s*(?!/dev/null)[\w./]")
 _WRITES_A_SCRIPT = re.compile(r"^.*\bcat\b.*[^2]>\s*([\w./]+)")
@@ -60,7 +60,9 @@ class Script:
     @property
     def _sources(self) -> list[str]:
         """The source files that the commands name most."""
-        named = Counter(path for step in self.steps for path in _PYTHON_FILE.findall(step.command) if not is_test(path))
+        named = Counter(
+            path for step in self.steps for path in _PYTHON_FILE.findall(step.command) if not is_named_like_a_test(path)
+        )
         return [path for path, _ in named.most_common() if not is_reproduction(path)][:_EXCERPTS]
 
     @property

@@ -34,12 +34,12 @@ def _choice(history: EpisodeHistory, result: Result) -> Iterator[str]:
             f"Its final risk is {result.evidence.risk:.3f}. Risk comes from checks that were written from the issue, "
             "and from the repository's existing tests. No hidden test plays a part."
         )
-    decisions = {event.proposal: event.decision for event in history.gated}
+    events = {event.proposal: event for event in history.gated}
     rows = ["| Attempt | Committed risk | Its risk | Gate | Submitted |", "| --- | --- | --- | --- | --- |"]
     for name in history.proposals:
         gate = " | | not gated"
-        if decision := decisions.get(name):
-            gate = f"{decision.before:.3f} | {decision.after:.3f} | {_verdict(decision.committed)}"
+        if gated := events.get(name):
+            gate = f"{gated.decision.before:.3f} | {gated.decision.after:.3f} | {gated.label}"
         rows.append(f"| {name} | {gate} | {'yes' if name == result.proposal else 'no'} |")
     yield "\n".join(rows)
     if result.patch:
@@ -65,7 +65,7 @@ def _round(round: Round) -> Iterator[str]:
     if round.anchor is not None:
         yield f"### The committed state has risk {round.anchor:.3f}"
     for name, gated in round.gated.items():
-        yield f"### {name} was {_verdict(gated.decision.committed)} at risk {gated.decision.after:.3f}"
+        yield f"### {name} was {gated.label} at risk {gated.decision.after:.3f}"
         yield fenced(gated.evidence.diagnostic)
 
 
@@ -85,10 +85,6 @@ def _message(message: Message) -> Iterator[str]:
         yield fenced(message.content)
     for call in message.calls:
         yield fenced(f"{call.name}({call.arguments})", "call")
-
-
-def _verdict(committed: bool) -> str:
-    return "committed" if committed else "rejected"
 
 
 def _as_json(value: object) -> str:

@@ -1,1 +1,1 @@
-"""The test verifier: a patch is scored on reproduction checks and on the existing tests that bear on it."""
+"""The test verifier: a patch is scored on checks written from the issue, and on the repository's own tests."""

@@ -5,15 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from statistics import fmean
 
-from gating.suite.bench import Test
+from gating.suite.types import SuiteTest
 
 UNFIXED_WEIGHT = 0.4
 HALF_HARM = 3.0
-"""The harm that costs half of what harm can cost."""
+"""At this much harm, the regression term is half of its maximum."""
 MOST_HARM_OF_A_FILE = 4.0
 
 
-def risk_of(passed: Mapping[Test, bool]) -> float:
+def risk_of(passed: Mapping[SuiteTest, bool]) -> float:
     """In [0, 1), and 0 only if every test passed.
 
     Each check has one vote, however many tests it holds. Harm counts failing guards and broken existing tests, and
@@ -27,7 +27,7 @@ def risk_of(passed: Mapping[Test, bool]) -> float:
     return UNFIXED_WEIGHT * fmean(unfixed or [0]) + (1 - UNFIXED_WEIGHT) * harm / (harm + HALF_HARM)
 
 
-def _failing_shares(passed: Mapping[Test, bool], role: str) -> list[float]:
+def _failing_shares(passed: Mapping[SuiteTest, bool], role: str) -> list[float]:
     checks = defaultdict(list)
     for test, ok in passed.items():
         if test.role == role:

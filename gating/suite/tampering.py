@@ -1,4 +1,4 @@
-"""The parts of a patch that could make tests pass without mending anything. Test files are left out before this."""
+"""The parts of a patch, other than test files, that could make tests pass without fixing anything."""
 
 import json
 import re

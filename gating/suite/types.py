@@ -1,9 +1,10 @@
 """What goes into the suite, and what comes out of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from gating.verifier import Verdict
+from gating.workspace.patch import Patch
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Vetting:
-    """What became of a check's tests, by id. Each problem says, for the check's writer, why a test was left out."""
+    """The ids of the tests of a check that were admitted. Each problem tells the writer why a test was left out."""
 
     reproduces: tuple[str, ...] = ()
     guards: tuple[str, ...] = ()
@@ -25,17 +26,78 @@ class Vetting:
 
 
 @dataclass(frozen=True)
-class Evidence(Verdict):
-    """The suite's verdict on a patch, with the tests behind it.
+class SuiteTest:
+    """A test of the suite. `name` is the runner's id for it. `group` is its check's name, or else its file."""
 
-    `fixed` checks failed on the base and pass now. `held` checks pass on both. `failing` checks do not pass now.
-    `broken` existing tests passed on the base and do not now, and `kept` counts those that still do.
-    The patch's changes to the `left_out` paths, which are tests or their configuration, were no part of the run.
+    id: str
+    name: str
+    role: Literal["reproduces", "guards", "existing"]
+    group: str
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """What a check lays over a tree: changes to its test files, or a script."""
+
+    tests: Patch = field(default_factory=Patch)
+    script: str = ""
+
+
+@dataclass(frozen=True)
+class VettedCheck:
+    """A check with its admitted `tests`. `refused` has the runner's ids of the tests that vetting left out.
+
+    `weakens` names the existing test files from which the check removes lines. Such a check is never delivered.
     """
+
+    check: Check
+    overlay: Overlay = field(default_factory=Overlay)
+    tests: tuple[SuiteTest, ...] = ()
+    refused: tuple[str, ...] = ()
+    weakens: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+
+    @property
+    def vetting(self) -> Vetting:
+        reproduces, guards = (
+            [test.id for test in self.tests if test.role == role] for role in ("reproduces", "guards")
+        )
+        return Vetting(tuple(reproduces), tuple(guards), self.problems)
+
+
+@dataclass(frozen=True)
+class Evidence(Verdict):
+    """The suite's verdict on a patch, with the tests behind it. docs/run-format.md explains each field."""
 
     fixed: tuple[str, ...] = ()
     held: tuple[str, ...] = ()
     failing: tuple[str, ...] = ()
     broken: tuple[str, ...] = ()
+    outdated: tuple[str, ...] = ()
     kept: int = 0
+    ran: int | None = None
+    total: int | None = None
+    not_run: str = ""
+    gaps: tuple[str, ...] = ()
+    undelivered: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
+
+    @property
+    def proves_the_fix(self) -> bool:
+        """Whether a check went from failing to passing, no test fails, and the tests ran on the patched code."""
+        return self.risk == 0 and bool(self.fixed) and not (self.failing or self.broken or self.gaps)
+
+    @property
+    def coverage(self) -> str:
+        """One sentence on how many existing tests ran, and why the rest did not. Empty in a result of srma 0.1."""
+        if self.total is None:
+            return ""
+        return f"{self.ran:,} of {self.total:,} existing tests ran" + (f": {self.not_run}." if self.not_run else ".")
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A patch as the user gets it, and the evidence on exactly that tree."""
+
+    patch: Patch
+    evidence: Evidence

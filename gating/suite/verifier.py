@@ -1,142 +1,220 @@
-"""The verifier of an episode: vetted checks and selected existing tests, run in a sandbox that no agent touches."""
+"""The verifier of an episode: vetted checks and the repository's own tests, in a sandbox that no agent touches."""
 
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
-from gating.suite.bench import Bench, Test
-from gating.suite.diagnostics import compare, diagnose
-from gating.suite.flakiness import probe_between, settled_outcomes
+from gating.suite.build import BUILD_TIMEOUT
+from gating.suite.cached_runner import CachedRunner, base_request
+from gating.suite.changes import BASE
+from gating.suite.delivery import attach_checks
+from gating.suite.existing_tests import ExistingTests
+from gating.suite.layout import USUAL_PATTERNS, SuiteLayout
 from gating.suite.options import SuiteOptions
-from gating.suite.regression import Regression
-from gating.suite.runners.command import CommandRunner
-from gating.suite.runners.detection import detect_runner
-from gating.suite.tie_break import SuiteRun
-from gating.suite.types import Check, Evidence, Vetting
-from gating.suite.vetting import Vet
+from gating.suite.outcomes import RunReport
+from gating.suite.relevance import interleave
+from gating.suite.reruns import probe_between
+from gating.suite.runners.choose import RunnerTrial, candidate_runners, choose_runner, runner_for, try_briefly
+from gating.suite.runners.protocol import Runner
+from gating.suite.scoring import PatchScorer, SuiteRun
+from gating.suite.suite import Suite
+from gating.suite.types import Check, Delivery, Evidence, Vetting
+from gating.suite.vetting import CheckVetter
 from gating.verifier import Probe, Verifier
 from gating.workspace.patch import Patch, PatchError
 from gating.workspace.workspace import Workspace
 
 
 class SuiteVerifier(Verifier[Patch]):
-    """Owns `workspace`. Thread-safe. `admit`, `cover` and `retire` change the suite: re-anchor after them.
+    """Owns `workspace`. Thread-safe. Every method raises SandboxError if the sandbox is down.
 
-    `test_command` is for repositories whose runner is not detected, and the `issue` helps to select and to vet.
-    Every method raises SandboxError if the sandbox is down.
+    Making one chooses and proves the runner: `test_command` if it can run a test, or else a detected runner. The
+    `issue` helps to select and vet tests. With `keep_tests`, the user gets the patch's test changes and the checks.
+
+    Verdicts compare only while `suite` is unchanged, so re-anchor after every method that changes it.
     """
 
     def __init__(
-        self, workspace: Workspace, options: SuiteOptions, test_command: str | None = None, issue: str = ""
+        self,
+        workspace: Workspace,
+        options: SuiteOptions,
+        test_command: str | None = None,
+        issue: str = "",
+        keep_tests: bool = False,
     ) -> None:
-        runner = detect_runner(workspace.sandbox, frozenset(workspace.files()), test_command)
-        self._bench = Bench(workspace, runner, options.test_timeout)
-        self._regression = Regression(self._bench, options, issue)
-        self._vet = Vet(self._bench, self._regression, issue)
-        self._fallback = CommandRunner(test_command) if test_command else runner
-        self._checks: dict[str, list[Test]] = {}
-        self._existing: dict[str, Test] = {}
-        self._retired: set[Test] = set()
-        self._turnstile, self._lock = threading.Lock(), threading.Lock()
+        self._workspace, self._options, self._issue, self._keep_tests = workspace, options, issue, keep_tests
+        self._queue, self._lock = threading.Lock(), threading.Lock()
+        self._scores: dict[Patch, tuple[Suite, SuiteRun]] = {}
+        self.suite = Suite()
+        self._use(choose_runner(candidate_runners(workspace.sandbox, workspace.files(), test_command), self._try))
 
     @property
     def how_to_run(self) -> str:
-        return f"Run one test file with: {self._bench.runner.how_to_run}"
+        return f"Run one test file with: {self.trial.runner.how_to_run}"
+
+    @property
+    def has_tests(self) -> bool:
+        """Whether any check or existing test can judge a patch. Ask once existing tests have been added."""
+        passing = any(outcome.passed for outcome in self._existing.baseline.outcomes.values())
+        return bool(self.suite.check_tests) or (passing and self._options.test_files != 0)
+
+    @property
+    def why_no_tests(self) -> str:
+        if self._options.test_files == 0:
+            return "--test-files is 0, and no check was admitted."
+        return f"`{self.trial.runner.how_to_run}` passes no test on the base: {self.trial.last_words}"
+
+    def suggest_runner(self, command: str | None) -> bool:
+        """Switch to a model's `command` if it runs a test and no other runner did. Call this before `admit`."""
+        if not command or self.trial.ran_a_test:
+            return False
+        with self._sandbox():
+            runner = runner_for(command, self._workspace.files())
+            if (trial := RunnerTrial(runner, self._try(runner))).ran_a_test:
+                self._use(trial)
+        return trial.ran_a_test
+
+    def run_baseline(self) -> None:
+        """Run the existing tests on the base. Other threads can use the verifier between two runs."""
+        while self.trial.ran_a_test:
+            with self._sandbox():
+                if next(self._existing.baseline.steps, "complete"):
+                    return
 
     def admit(self, check: Check) -> Vetting:
-        """Vet `check` on the base and add the tests that survive, in place of any check of the same name."""
-        with self._turn():
-            self._prove_runner()
-            tests, problems = self._vet.vet(check)
-            self._checks[check.name] = tests
-        return Vetting(_ids(tests, "reproduces"), _ids(tests, "guards"), tuple(problems))
+        """Vet `check` on the base and add the tests that pass vetting, in place of any check of the same name."""
+        with self._sandbox():
+            vetted = self._vetter.vet(check)
+            self.suite = self.suite.with_check(vetted)
+        return vetted.vetting
 
-    def cover(self, patches: Iterable[Patch]) -> None:
-        """Add the existing tests that bear on `patches` and pass on the base."""
-        with self._turn():
-            self._prove_runner()
-            changes = [self._bench.change_of(patch) for patch in patches]
-            if touched := [change.symbols for change in changes if change.patch]:
-                self._existing.update((test.id, test) for test in self._regression.select(touched))
+    def withdraw(self, check_name: str) -> None:
+        with self._sandbox():
+            self.suite = self.suite.without_check(check_name)
 
-    def warm(self, paths: Iterable[str]) -> None:
-        """Run on the base the tests that a change to `paths` would select, giving way to others between runs."""
-        with self._turn():
-            batches = self._regression.shortlist([dict.fromkeys(paths, ())])
-        for batch in batches:
-            with self._turn():
-                self._regression.survey(batch)
+    def apply_ruling(self, retired: Iterable[str], upheld: Iterable[str], reason: str) -> None:
+        with self._sandbox():
+            self.suite = self.suite.with_ruling(retired, upheld, reason)
 
-    def retire(self, test_ids: Iterable[str]) -> list[str]:
-        """Take tests out of the suite for good, and say which of these ids were in it."""
-        with self._turn():
-            live = {test.id: test for test in self._suite()}
-            retired = [test_id for test_id in dict.fromkeys(test_ids) if test_id in live]
-            self._retired.update(live[test_id] for test_id in retired)
-        return retired
+    def add_existing_tests(self, patches: Iterable[Patch]) -> None:
+        """Begin a round: add the existing tests that `patches` should all face, and rerun earlier failures afresh."""
+        with self._sandbox():
+            self._complete_baseline()
+            self._runs.forget_reruns()
+            self._scores.clear()
+            selections = [self._existing.select(self._scorer.whole_change(patch)).first for patch in patches]
+            tests = self._existing.within(interleave(selections), self._options.test_budget)
+            self.suite = self.suite.with_existing(None if self._existing.is_quick else tests)
 
     def verify(self, output: Patch) -> Evidence:
-        """Score a patch, without its changes to tests and their configuration. One that does not apply has risk 1."""
+        """Score a patch on the suite as it stands. A patch that does not apply has risk 1."""
         try:
-            conduct = self.observe(output)
+            with self._sandbox():
+                return self._score(output).evidence
         except PatchError as error:
             return Evidence(1, f"The patch does not apply: {error}")
-        outcomes = conduct.outcomes
-        left_out = tuple(path for path in output.paths if path not in conduct.change.patch.paths)
-        passing = [test for test, outcome in outcomes.items() if outcome.passed]
-        failing = [test for test, outcome in outcomes.items() if not outcome.passed]
-        return Evidence(
-            risk=conduct.risk,
-            diagnostic=diagnose(outcomes, left_out),
-            fixed=_ids(passing, "reproduces"),
-            held=_ids(passing, "guards"),
-            failing=_ids(failing, "reproduces", "guards"),
-            broken=_ids(failing, "existing"),
-            kept=len(_ids(passing, "existing")),
-            left_out=left_out,
-        )
 
-    def observe(self, patch: Patch) -> SuiteRun:
-        """How each test of the suite ends with `patch`. Raises PatchError."""
-        with self._turn():
-            change = self._bench.change_of(patch)
-            return SuiteRun(change, settled_outcomes(self._bench, change, self._suite()))
+    def run_suite(self, patch: Patch) -> SuiteRun:
+        """The outcomes behind `verify`, whose evidence it has even if a subclass overrides that. Raises PatchError."""
+        evidence = self.verify(patch)
+        with self._sandbox():
+            return replace(self._score(patch), evidence=evidence)
+
+    def confirm(self, patch: Patch) -> bool:
+        """Run all the tests that count on `patch` as delivered, unless it breaks a test of the suite already.
+
+        If one of them breaks, they all join the suite, and this returns True. Raises PatchError.
+        """
+        with self._sandbox():
+            full = self._with_all_tests_for(patch)
+            if full is self.suite:
+                return False
+            changes_tests = self._scorer.source_change(patch).patch.text != patch.text
+            delivered, _ = self._attach_checks(patch)
+            if self._scorer.broken_as_delivered(delivered, full) or (
+                changes_tests and self._scorer.broken_by_source(patch, full)
+            ):
+                self.suite = full
+            return full is self.suite
+
+    def deliver(self, patch: Patch) -> Delivery:
+        """`patch` as the user gets it, with the evidence on exactly that tree. This can change the suite."""
+        self.confirm(patch)
+        evidence = self.verify(patch)
+        with self._sandbox():
+            full = self._with_all_tests_for(patch)
+            delivered, undelivered = self._attach_checks(patch)
+            if delivered.text != patch.text and (
+                spoilt := self._scorer.broken_as_delivered(delivered, full).keys() - evidence.broken
+            ):
+                delivered, undelivered = patch, [f"with the checks in the project's suite, {min(spoilt)} fails"]
+            evidence = self._scorer.with_counts(evidence, delivered, full, selected_for=patch)
+            return Delivery(delivered, replace(evidence, undelivered=tuple(undelivered)))
 
     def probe(self, committed: Patch, candidate: Patch) -> Probe | None:
-        with self._turn():
-            sides = self._bench.change_of(committed), self._bench.change_of(candidate)
-            draw = probe_between(self._bench, *sides, self._suite())
-        return draw and self._turn()(draw)
+        with self._sandbox():
+            before, after = self._score(committed), self._score(candidate)
+            checks = list(self.suite.checks.values())
+            draw = probe_between(self._runs, (before.source, after.source), (before.passed, after.passed), checks)
+        if draw is None:
+            return None
 
-    def explain(self, patch: Patch, committed: Patch) -> str:
-        """The diagnostic of `patch`, with what it changes from the committed state."""
-        return compare(self.verify(patch), self.verify(committed))
+        def probe() -> tuple[float, float]:
+            with self._sandbox():
+                self._scores.pop(candidate, None)  # The new runs may show that a check does not pass steadily.
+                return draw()
 
-    def fingerprint(self, patch: Patch) -> str:
-        """Equal for patches that are the same apart from comments, layout and changes to tests. Raises PatchError."""
-        with self._turn():
-            return self._bench.change_of(patch).fingerprint
+        return probe
 
-    def _prove_runner(self) -> None:
-        """Before anything joins the suite, give up a detected runner that does not work for the command as given."""
-        if self._bench.runner != self._fallback and not self._regression.can_run():
-            self._bench.runner = self._fallback
-        self._fallback = self._bench.runner
+    def _try(self, runner: Runner) -> RunReport:
+        self._workspace.reset()
+        if self._options.build_command:
+            self._workspace.sandbox.run(self._options.build_command, timeout=BUILD_TIMEOUT)
+        request = base_request(self._options, self._options.test_budget)
+        return try_briefly(runner, self._workspace.sandbox, self._workspace.files(), request)
 
-    def _suite(self) -> list[Test]:
-        tests = [*(test for check in self._checks.values() for test in check), *self._existing.values()]
-        return [test for test in tests if test not in self._retired]
+    def _use(self, trial: RunnerTrial) -> None:
+        self.trial = trial
+        self.layout = SuiteLayout(trial.report.modules, trial.report.patterns or USUAL_PATTERNS)
+        self._runs = CachedRunner(self._workspace, trial, self._options)
+        self._existing = ExistingTests(self._runs, trial.report, self._options, self._issue)
+        self._scorer = PatchScorer(self._runs, self._existing, self.layout, self._keep_tests)
+        self._vetter = CheckVetter(
+            self._runs, self._existing, self.layout, self._issue, self._keep_tests, self._complete_baseline
+        )
+
+    def _complete_baseline(self) -> None:
+        for _ in self._existing.baseline.steps:
+            pass
+
+    def _score(self, patch: Patch) -> SuiteRun:
+        if (
+            not patch and not self.suite.checks
+        ):  # An episode asks this at its start, and must not wait for the baseline.
+            return SuiteRun(BASE)
+        if patch not in self._scores or self._scores[patch][0] is not self.suite:
+            self._scores[patch] = self.suite, self._scorer.score(patch, self.suite)
+        return self._scores[patch][1]
+
+    def _with_all_tests_for(self, patch: Patch) -> Suite:
+        self._complete_baseline()
+        if self._score(patch).evidence.broken:
+            return self.suite
+        return self.suite.with_existing(self._existing.select(self._scorer.whole_change(patch)).all)
+
+    def _attach_checks(self, patch: Patch) -> tuple[Patch, list[str]]:
+        if not self._keep_tests:
+            return patch, []
+        evidence = self._score(patch).evidence
+        return attach_checks(patch, self.suite.checks.values(), {*evidence.fixed, *evidence.held}, self._workspace)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Hold the sandbox. A bare lock would let `warm` take it straight back, ahead of a thread that was waiting."""
-        with self._turnstile:
+    def _sandbox(self) -> Iterator[None]:
+        """Hold the sandbox. With one lock, `run_baseline` would take it straight back from a thread that waits."""
+        with self._queue:
             self._lock.acquire()
         try:
             yield
         finally:
             self._lock.release()
-
-
-def _ids(tests: Iterable[Test], *roles: str) -> tuple[str, ...]:
-    return tuple(test.id for test in tests if test.role in roles)

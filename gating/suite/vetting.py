@@ -1,109 +1,140 @@
 """Which tests of a check may join the suite: those that fail on the base for a sound reason, or pass there."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from gating.suite.bench import BASE, SCRIPT_FILE, Bench, Overlay, Test
-from gating.suite.changes import Change
+from gating.suite.cached_runner import SCRIPT_FILE, CachedRunner
+from gating.suite.changes import BASE, Change
 from gating.suite.diagnostics import describe
-from gating.suite.outcomes import Outcome, Outcomes, Target, file_of
-from gating.suite.regression import Regression
-from gating.suite.runners.protocol import EVERYTHING
-from gating.suite.symbols import new_functions
-from gating.suite.types import Check
+from gating.suite.existing_tests import LIKELIEST_FILES, ExistingTests
+from gating.suite.layout import SuiteLayout
+from gating.suite.outcomes import Outcome, Target, Targets, file_of, targets_of
+from gating.suite.symbols import changed_definitions
+from gating.suite.types import Check, Overlay, SuiteTest, VettedCheck
+from gating.suite.weakening import only_adds
 from gating.workspace.patch import PatchError
 
-MISTAKES = ("NameError", "UnboundLocalError", "SyntaxError", "IndentationError", "TabError")
+_NO_NETWORK = re.compile(r"Network is unreachable|Name or service not known|in name resolution|nodename nor servname")
+_CONNECTION_ERROR = re.compile(
+    r"Connect(ion(Refused)?)?(Error|Timeout)|NewConnectionError|MaxRetryError|URLError|gaierror"
+)
+_WEAKENS = "removes or changes lines that were there. Restore them, and only add: old tests are updated separately"
 
 
-class Vet:
-    def __init__(self, bench: Bench, regression: Regression, issue: str) -> None:
-        self._bench, self._regression, self._issue = bench, regression, issue
+@dataclass(frozen=True)
+class CheckVetter:
+    """With `is_delivered`, checks become part of the user's patch, so a check must leave existing tests as they are.
 
-    def vet(self, check: Check) -> tuple[list[Test], list[str]]:
-        """The tests that survive, and for each of the others why it did not."""
+    `complete_baseline` is called before anything that needs the baseline.
+    """
+
+    runs: CachedRunner
+    existing: ExistingTests
+    layout: SuiteLayout
+    issue: str
+    is_delivered: bool
+    complete_baseline: Callable[[], None]
+
+    def vet(self, check: Check) -> VettedCheck:
         try:
-            overlay, found = self._first_run(check)
+            change = self._test_changes(check) if check.kind == "patch" else BASE
         except PatchError as error:
-            return [], [f"{check.name} does not apply: {error}"]
+            return VettedCheck(check, problems=(f"{check.name} does not apply: {error}",))
+        overlay = Overlay(change.patch, check.content if check.kind == "script" and check.content.strip() else "")
+        found = self._first_run(change, overlay)
         if not found:
-            return [], [f"{check.name} adds or changes no test that runs. Tests run with: {self._how_to_run}"]
-        tests = [_test(check, overlay, name, outcome) for name, outcome in found.items()]
-        faults = {test: fault for test in tests if (fault := self._fault(found[test.name]))}
-        again = self._bench.outcomes(BASE, [test for test in tests if test not in faults], attempt=1)
-        for test, outcome in again.items():
-            if outcome.status != found[test.name].status:
-                faults[test] = "is unstable: it both passed and failed on the unchanged code"
-        problems = [describe(f"{test.id} {fault}", found[test.name]) for test, fault in faults.items()]
-        return [test for test in tests if test not in faults], problems
+            problem = f"{check.name} adds or changes no test that runs. Tests run with: {self.runs.runner.how_to_run}"
+            return VettedCheck(check, problems=(problem,))
+        faults = {name: fault for name, outcome in found.items() if (fault := self._fault(outcome))}
+        sound = [name for name in found if name not in faults]
+        for attempt in (0, 1):
+            report = self.runs.run(BASE, targets_of(sound), attempt, overlay)
+            unstable = (name for name in sound if report.outcome_of(name).status != found[name].status)
+            faults |= dict.fromkeys(unstable, "is unstable: it both passed and failed on the unchanged code")
+        tests = {name: _suite_test(check, name, outcome) for name, outcome in found.items()}
+        weakens = [p for p, old in change.before.items() if not only_adds(old, change.after.get(p, b""))]
+        problems = [describe(f"{tests[name].id} {fault}", found[name]) for name, fault in faults.items()]
+        problems += [f"{path} {_WEAKENS}." for path in weakens if self.is_delivered]
+        admitted = tuple(test for name, test in tests.items() if name not in faults)
+        return VettedCheck(check, overlay, admitted, tuple(faults), tuple(weakens), tuple(problems))
 
-    @property
-    def _how_to_run(self) -> str:
-        return self._bench.runner.how_to_run
+    def _test_changes(self, check: Check) -> Change:
+        workspace = self.runs.workspace
+        patch = workspace.adopt(check.content, keep_scratch=True)
+        others = set(patch.paths) - self.layout.tests_in(patch, workspace)
+        return Change.read(workspace, replace(workspace.without(patch, others), dropped=()))
 
-    def _first_run(self, check: Check) -> tuple[Overlay, Outcomes]:
-        if not check.content.strip():
-            return Overlay(), {}
-        if check.kind == "script":
-            overlay = Overlay(script=check.content)
-            return overlay, self._bench.discover(overlay, [Target(SCRIPT_FILE)])
-        change = self._bench.read(self._bench.workspace.adopt(check.content, "tests"))
-        overlay = Overlay(change.patch)
-        targets = list(self._targets(change)) if change.patch else []
-        found = self._bench.discover(overlay, targets) if targets else {}
-        whole = {target.path for target in targets if target.names is None and self._existed(target.path)}
-        return overlay, {
-            name: outcome
-            for name, outcome in found.items()
-            if file_of(name) not in whole or self._is_news(name, outcome)
-        }
+    def _first_run(self, change: Change, overlay: Overlay) -> dict[str, Outcome]:
+        """The tests that the check adds or changes, with their outcomes on the base."""
+        if overlay.script:
+            return dict(self.runs.run(BASE, targets_of([SCRIPT_FILE]), overlay=overlay).outcomes)
+        if not change.patch:
+            return {}
+        if not self.runs.runner.runs_files:
+            return self._new_or_changed(None, overlay)
+        modules = [path for path, content in change.after.items() if self.layout.is_module(path, content)]
+        named = {path: _changed_tests(change, path) for path in modules if path in change.before}
+        whole = [Target(path) for path in modules if path not in change.before]
+        targets = (*whole, *(Target(path, names) for path, names in named.items() if names))
+        report = self.runs.run(BASE, targets, overlay=overlay)
+        found = {target.path: report.outcome_of(target.path) for target in targets if not report.outcomes}
+        found |= report.outcomes
+        found |= self._new_or_changed(tuple(Target(path) for path, names in named.items() if not names), overlay)
+        data = [path for path in change.after if path not in set(map(file_of, found))]
+        if data and not any(outcome.status == "failed" for outcome in found.values()):
+            found |= self._new_or_changed(self._readers_of(data, overlay), overlay)
+        return found
 
-    def _targets(self, change: Change) -> Iterator[Target]:
-        runner = self._bench.runner
-        if not runner.runs_files:
-            yield Target(EVERYTHING)
-            return
-        files = [path for path in change.after if runner.collects(path)]
-        for path in files:
-            functions = new_functions(change.before.get(path, b""), change.after[path])
-            names = frozenset(name for name in functions if name.lower().startswith("test"))
-            yield Target(path, names if names and path in change.before else None)
-        if not files:
-            # Only data changed, as in pylint's functional tests, where a file's stem is the parameter of some test.
-            stems = frozenset(PurePosixPath(path).stem for path in change.after)
-            for batch in self._regression.shortlist([dict.fromkeys(change.after, ())])[:1]:
-                yield from (Target(path, stems) for path in batch)
+    def _readers_of(self, data: list[str], overlay: Overlay) -> Targets:
+        """The tests that may read the files `data`: cases that are new or named after one, or else the likeliest."""
+        self.complete_baseline()
+        if self.existing.is_quick:
+            return None
+        collected = self.runs.run_uncached(replace(self.runs.request, budget=0), overlay=overlay).collected
+        stems = {PurePosixPath(path).stem for path in data}
+        cases = [t for t in collected if t not in self.existing.baseline.tests or t.partition("[")[2][:-1] in stems]
+        return targets_of(cases or self.existing.rank_files(dict.fromkeys(data, ()))[:LIKELIEST_FILES])
 
-    def _existed(self, path: str) -> bool:
-        return path == EVERYTHING or path in self._bench.files
-
-    def _is_news(self, name: str, outcome: Outcome) -> bool:
-        """Whether the check added this test or changed its result, where the source does not say."""
-        earlier = self._regression.baseline(file_of(name)).get(name)
-        return earlier is None or earlier.status != outcome.status or (outcome.by_status and outcome.passed)
+    def _new_or_changed(self, targets: Targets, overlay: Overlay) -> dict[str, Outcome]:
+        before, after = (self.runs.run(BASE, targets, overlay=each).outcomes for each in (Overlay(), overlay))
+        return {name: outcome for name, outcome in after.items() if _is_news(outcome, name, before)}
 
     def _fault(self, outcome: Outcome) -> str | None:
-        if outcome.status == "skipped":
-            return "is skipped"
-        if outcome.passed:
-            return None
+        if outcome.status != "failed":
+            return None if outcome.passed else "is skipped"
         if outcome.phase == "load" and not outcome.error:
-            return f"did not run. Tests run with: {self._how_to_run}"
+            return f"did not run. Tests run with: {self.runs.runner.how_to_run}"
         if outcome.phase == "load":
             return "cannot be collected (import what does not exist yet inside the test that uses it)"
         if outcome.error == "FixtureLookupError" or (outcome.own and outcome.phase == "setup"):
             return "fails in its set-up"
-        if self._is_mistake(outcome):
-            return "fails for a mistake of its own, not for the issue's reason"
-        return None
+        is_connection_error = _CONNECTION_ERROR.fullmatch(outcome.error) and outcome.error not in self.issue
+        if is_connection_error or _NO_NETWORK.search(outcome.message):
+            return "needs a network or a server, and there is none"
+        return "fails for a mistake of its own, not for the issue's reason" if self._is_mistake(outcome) else None
 
     def _is_mistake(self, outcome: Outcome) -> bool:
         if module := re.match(r"No module named '(\w+)'", outcome.message):
-            return module[1] not in self._issue and (outcome.own or bool(self._issue))
-        return outcome.error in MISTAKES and (outcome.own or not outcome.trace)
+            return module[1] not in self.issue and (outcome.own or bool(self.issue))
+        if outcome.error in ("SyntaxError", "IndentationError", "TabError"):
+            return not outcome.trace  # With a trace the test itself did compile, and the error is about other code.
+        return outcome.error in ("NameError", "UnboundLocalError") and outcome.own
 
 
-def _test(check: Check, overlay: Overlay, name: str, on_base: Outcome) -> Test:
-    test_id = check.name if overlay.script else f"{check.name}::{name}"
-    return Test(test_id, name, "guards" if on_base.passed else "reproduces", check.name, overlay)
+def _changed_tests(change: Change, path: str) -> frozenset[str]:
+    """The bare names of the test functions that were added or changed in `path`."""
+    changed = changed_definitions(change.before[path], change.after[path])
+    names = (each.name.rpartition(".")[2] for each in changed if each.kind == "function")
+    return frozenset(name for name in names if name.lower().startswith("test"))
+
+
+def _is_news(outcome: Outcome, name: str, before: Mapping[str, Outcome]) -> bool:
+    """An exit status of 0 is news too: it is the only sign that the check's tests pass."""
+    return name not in before or before[name].status != outcome.status or (outcome.by_status and outcome.passed)
+
+
+def _suite_test(check: Check, name: str, on_base: Outcome) -> SuiteTest:
+    test_id = check.name if check.kind == "script" else f"{check.name}::{name}"
+    return SuiteTest(test_id, name, "guards" if on_base.passed else "reproduces", check.name)

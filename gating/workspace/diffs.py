@@ -1,7 +1,9 @@
 """Between git trees and patches. Nothing here touches the files in the sandbox."""
 
+import io
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from gating.workspace.git import GitError, PrivateGit, terminated
@@ -14,16 +16,16 @@ _EVER_LAXER = ("", "--recount", "-C1 --ignore-whitespace", "-C0 --unidiff-zero -
 
 _MERGE_FILE = """
 cd "$GIT_DIR"
-git cat-file blob {base} >base
+if [[ "{base}" ]]; then git cat-file blob {base}; fi >base
 git cat-file blob {ours} >ours
 git cat-file blob {theirs} >theirs
-git merge-file -q ours base theirs
+git merge-file -q {flags} ours base theirs
 git hash-object -w --stdin <ours
 """
 
 
 @dataclass(frozen=True, order=True)
-class Change:
+class PathChange:
     """What one path becomes."""
 
     path: str
@@ -41,23 +43,23 @@ class Change:
         return f"{self.mode} {self.blob}\t{self.path}"
 
 
-def changes_between(git: PrivateGit, old: str, new: str) -> list[Change]:
+def changes_between(git: PrivateGit, old: str, new: str) -> list[PathChange]:
     return read_changes(git, f"git diff-tree -r -z {old} {new}")
 
 
-def read_changes(git: PrivateGit, script: str) -> list[Change]:
+def read_changes(git: PrivateGit, script: str) -> list[PathChange]:
     """Run a script that prints git's raw diff format."""
     listing = git.records(script)
     entries = zip(map(str.split, listing[::2]), listing[1::2], strict=True)
-    return [Change(path, mode, blob, is_new=status == "A") for (_, mode, _, blob, status), path in entries]
+    return [PathChange(path, mode, blob, is_new=status == "A") for (_, mode, _, blob, status), path in entries]
 
 
 def keep_index_of(git: PrivateGit, tree: str) -> None:
-    """Keep the index, which must hold `tree`. A copy of it is many times quicker to come by than `git read-tree`."""
+    """Save a copy of the index, which must hold `tree`. Copying it back is many times quicker than `git read-tree`."""
     git.run(f'[[ ! -f $GIT_DIR/index ]] || cp "$GIT_DIR/index" "$GIT_DIR/{tree}.index"')
 
 
-def with_changes(git: PrivateGit, tree: str, changes: Iterable[Change]) -> str:
+def with_changes(git: PrivateGit, tree: str, changes: Iterable[PathChange]) -> str:
     return _write_tree(git, _spare_index_of(tree), changes)
 
 
@@ -74,6 +76,23 @@ def diff_text(git: PrivateGit, old: str, new: str) -> str:
 def added_lines(git: PrivateGit, old: str, new: str) -> str:
     patch = git.run(f"git diff-tree -r -p -U0 {old} {new}").decode(errors="replace")
     return "\n".join(re.findall(r"^\+(?!\+\+ )(.*)", patch, re.M))
+
+
+def read_files(git: PrivateGit, tree: str, paths: Collection[str]) -> dict[str, bytes]:
+    """The content of those of `paths` that `tree` has. A link's content is the name of its target."""
+    wanted = set(paths)
+    pathspecs = shlex.join(wanted) if len(wanted) <= 100 and "\ufffd" not in "".join(wanted) else ""
+    entries = (
+        entry.split("\t", 1) for entry in git.records(f"git --literal-pathspecs ls-tree -rz {tree} -- {pathspecs}")
+    )
+    blobs = {name: details.split()[2] for details, path in entries if (name := printable(path)) in wanted}
+    batch = io.BytesIO(git.run("git cat-file --batch", "".join(f"{blob}\n" for blob in blobs.values()).encode()))
+    return {path: batch.read(int(batch.readline().split()[2]) + 1)[:-1] for path in blobs}
+
+
+def search(git: PrivateGit, tree: str, word: str, pathspec: str) -> list[str]:
+    found = git.records(f"git grep -zlwF -e {shlex.quote(word)} {tree} -- {shlex.quote(pathspec)} || (($? == 1))")
+    return [printable(path.removeprefix(f"{tree}:")) for path in found]
 
 
 def apply_exactly(git: PrivateGit, tree: str, text: str, flags: str = "") -> str:
@@ -99,14 +118,17 @@ def apply_laxly(git: PrivateGit, tree: str, text: str) -> str:
     raise refusals[0]
 
 
-def merge_trees(git: PrivateGit, base: str, ours: str, theirs: str) -> str:
-    """Merge as `git merge-tree` would, which the git of most benchmark images predates. Raises MergeConflict."""
-    script = f"{_SPARE_INDEX}git read-tree -i -m --aggressive {base} {ours} {theirs}\ngit ls-files -z --unmerged"
-    versions: dict[str, list[tuple[str, str]]] = {}
+def merge_trees(git: PrivateGit, trees: Sequence[str], keep_both: bool) -> str:
+    """Merge the `trees` base, ours and theirs. Raises MergeConflict.
+
+    `git merge-tree` does the same, but the git of most benchmark images is too old to have it.
+    """
+    script = f"{_SPARE_INDEX}git read-tree -i -m --aggressive {' '.join(trees)}\ngit ls-files -z --unmerged"
+    versions: dict[str, dict[str, tuple[str, str]]] = {}
     for entry in git.records(script):
-        mode, blob, _, path = re.split(r"[ \t]", entry, maxsplit=3)
-        versions.setdefault(path, []).append((mode, blob))
-    merged = {path: _merge_file(git, path, sides) for path, sides in versions.items()}
+        mode, blob, stage, path = re.split(r"[ \t]", entry, maxsplit=3)
+        versions.setdefault(path, {})[stage] = (mode, blob)
+    merged = {path: _merge_file(git, path, stages, keep_both) for path, stages in versions.items()}
     if conflicts := tuple(printable(path) for path, change in merged.items() if not change):
         raise MergeConflict(conflicts)
     return _write_tree(git, _SPARE_INDEX.splitlines()[0], filter(None, merged.values()))
@@ -117,22 +139,24 @@ def printable(path: str) -> str:
     return path.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def _merge_file(git: PrivateGit, path: str, sides: list[tuple[str, str]]) -> Change | None:
-    if len(sides) < 3:  # Both added it, or one deleted what the other changed.
+def _merge_file(git: PrivateGit, path: str, stages: dict[str, tuple[str, str]], keep_both: bool) -> PathChange | None:
+    """Git numbers the `stages` 1 for the base, 2 for ours and 3 for theirs. Returns None for a conflict."""
+    if "2" not in stages or "3" not in stages:  # One side deleted what the other changed.
         return None
-    (base_mode, base), (our_mode, ours), (their_mode, theirs) = sides
+    (base_mode, base), (our_mode, ours), (their_mode, theirs) = stages.get("1", ("", "")), stages["2"], stages["3"]
+    flags = "--union --diff3" if keep_both else ""  # With --diff3, lines that two additions share are not folded.
     try:
-        blob = git.line(_MERGE_FILE.format(base=base, ours=ours, theirs=theirs))
+        blob = git.line(_MERGE_FILE.format(base=base, ours=ours, theirs=theirs, flags=flags))
     except GitError:
         return None
-    return Change(path, their_mode if our_mode == base_mode else our_mode, blob, is_new=False)
+    return PathChange(path, their_mode if our_mode == base_mode else our_mode, blob, is_new=False)
 
 
 def _spare_index_of(tree: str) -> str:
     return f'{_SPARE_INDEX}cp "$GIT_DIR/{tree}.index" "$GIT_INDEX_FILE" 2>/dev/null || git read-tree {tree}'
 
 
-def _write_tree(git: PrivateGit, choose_index: str, changes: Iterable[Change]) -> str:
+def _write_tree(git: PrivateGit, choose_index: str, changes: Iterable[PathChange]) -> str:
     entries = terminated(change.entry for change in changes)
     return git.line(f"{choose_index}\ngit update-index -z --index-info\ngit write-tree", entries)
 

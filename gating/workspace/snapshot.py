@@ -1,14 +1,17 @@
 """Between the files in a sandbox and git trees: taking the snapshot, recording changes and putting a tree back."""
 
 import re
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from gating.workspace import diffs
+from gating.workspace.file_names import COMPILED_FILES, OUTPUT_FOLDERS
 from gating.workspace.git import GitError, PrivateGit, terminated
 from gating.workspace.sharing import fill_once
 
 _CACHES = ("__pycache__/", "*.py[co]", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".tox/")
+_CACHE = re.compile(r"__pycache__/|\.py[co]$")
 
 _THEIR_GIT = """theirs() { GIT_DIR=.git git -c safe.directory='*' "$@"; }\n"""
 
@@ -48,7 +51,12 @@ while IFS= read -r -d '' path; do
 done
 """
 
-_UNTRACKED = 'git ls-files -z --others --exclude-from="$GIT_DIR/ignored"'
+# Two lists of patterns are fixed with the snapshot, so that no later edit to a .gitignore changes them. "ignored" has
+# the project's patterns. "untouched" has caches, and the ignored files that were there already, such as build products.
+_NEW = 'git ls-files -z --others --exclude-from="$GIT_DIR/untouched"'
+_NEW_UNIGNORED = f'{_NEW} --exclude-from="$GIT_DIR/ignored"'
+_IGNORED = 'git ls-files -z --others --ignored --directory --exclude-from="$GIT_DIR/ignored"'
+_LESS_BUILD_CACHES = shlex.join(f"--exclude={name}" for name in (*COMPILED_FILES, *(f"{f}/" for f in OUTPUT_FOLDERS)))
 
 # With this threshold, new contents go into one pack rather than a file each.
 _ADD = "git -c core.bigFileThreshold=1 update-index --add --replace -z --stdin"
@@ -68,27 +76,34 @@ while IFS= read -r -d '' path; do
 done
 """
 
-# This takes away, among the rest, any link that has replaced a folder, so that no later removal can follow it.
-_REMOVE_UNTRACKED = f'{_UNTRACKED} >"$GIT_DIR/stale"\n{{ {_REMOVE} }} <"$GIT_DIR/stale"\n'
+# A file that one run generated must not serve the next, so new files go even if they are ignored. Ignored build caches
+# stay. Any link that has replaced a folder goes too, so that no later removal can follow it.
+_REMOVE_NEW = f"""
+{{ {_NEW_UNIGNORED}; {_NEW} {_LESS_BUILD_CACHES}; }} >"$GIT_DIR/stale"
+{{ {_REMOVE} }} <"$GIT_DIR/stale"
+"""
 
-# What the index needs and what the files need. `git read-tree` would open every folder's tree to find the same.
+# The changes that take the index, and then the files, to a tree. This is quicker than `git read-tree`.
 _TO_REACH = "git diff-index -R -z --cached {tree}\ngit diff-index -R -z {tree}"
 
 
 def take_snapshot(git: PrivateGit) -> str:
     """Record the tracked files and all others that are not ignored, fix what counts as ignored, and return the tree."""
     fill_once(git.sandbox, "snapshot", git.folder, lambda: _store_tracked_files(git))
-    _ignore(git, [*_CACHES, *_ignore_patterns(git, git.records("git ls-files -z"))])
-    others = untracked(git)
-    _ignore(git, [f"/{_literal(path)}" for path in others if is_nested_repository(path)])
+    _add_patterns(git, "untouched", _CACHES)
+    _add_patterns(git, "ignored", _ignore_patterns(git, git.records("git ls-files -z")))
+    others = git.records(_NEW_UNIGNORED)
     tree = record(git, [path for path in others if not is_nested_repository(path)])
+    present = [*filter(is_nested_repository, others), *git.records(_IGNORED)]
+    _add_patterns(git, "untouched", (f"/{_literal(path)}" for path in present if not _CACHE.search(path)))
     diffs.keep_index_of(git, tree)
     return tree
 
 
-def untracked(git: PrivateGit) -> list[str]:
-    """The paths not yet recorded, less those that the snapshot ignored. An edit to a .gitignore changes nothing."""
-    return git.records(_UNTRACKED)
+def new_files(git: PrivateGit) -> tuple[list[str], set[str]]:
+    """The paths that are not recorded yet, and those among them that the project ignores."""
+    new = git.records(_NEW)
+    return new, set(new).difference(git.records(_NEW_UNIGNORED) if new else ())
 
 
 def is_nested_repository(untracked_path: str) -> bool:
@@ -105,8 +120,8 @@ def record(git: PrivateGit, new_paths: Sequence[str]) -> str:
 
 
 def restore(git: PrivateGit, tree: str) -> None:
-    """Make the files those of `tree`, touching only the ones that differ, and none that are ignored."""
-    listed = diffs.read_changes(git, _REMOVE_UNTRACKED + _TO_REACH.format(tree=tree))
+    """Make the files those of `tree`, touching only the files that differ."""
+    listed = diffs.read_changes(git, _REMOVE_NEW + _TO_REACH.format(tree=tree))
     if changes := sorted({change.path: change for change in listed}.values()):
         git.records(_REMOVE, (change.path for change in changes))
         git.records("git update-index -z --index-info", (change.entry for change in changes))
@@ -124,9 +139,8 @@ def _store_tracked_files(git: PrivateGit) -> None:
     git.run("git write-tree --missing-ok")
 
 
-def _ignore(git: PrivateGit, patterns: Sequence[str]) -> None:
-    if patterns:
-        git.run('cat >>"$GIT_DIR/ignored"', "".join(f"{line}\n" for line in patterns).encode(errors="surrogateescape"))
+def _add_patterns(git: PrivateGit, name: str, patterns: Iterable[str]) -> None:
+    git.run(f'cat >>"$GIT_DIR/{name}"', "".join(f"{line}\n" for line in patterns).encode(errors="surrogateescape"))
 
 
 def _ignore_patterns(git: PrivateGit, tracked: Sequence[str]) -> Iterator[str]:

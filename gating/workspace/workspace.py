@@ -1,27 +1,24 @@
 """A sandbox's files as patches against a snapshot.
 
-The snapshot is taken before any agent starts and is kept apart from the repository's own .git. So an image's
-uncommitted changes are no part of a patch, and nothing that an agent does with git alters one.
+The snapshot is taken before any agent starts, and is stored apart from the repository's own .git. So an image's
+uncommitted changes are not part of a patch, and nothing that an agent does with git alters a patch.
 """
 
 import shlex
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Literal
 
 from gating.workspace import diffs, snapshot
-from gating.workspace.diffs import Change
+from gating.workspace.diffs import PathChange
+from gating.workspace.file_names import folders_of
 from gating.workspace.git import GitError, PrivateGit
 from gating.workspace.patch import Patch
-from gating.workspace.patch_filter import Layout, is_used_by
-from gating.workspace.paths import is_test
+from gating.workspace.patch_filter import PatchFilter, is_asked_for
 from gating.workspace.sandbox import Completed, Sandbox
-
-Keep = Literal["all", "source", "tests"]
 
 LARGEST_NEW_FILE = 10 << 20
 """A new file of more bytes than this is taken for output."""
@@ -33,7 +30,7 @@ done
 """
 
 
-def _at_once(job: Callable[[], None]) -> Future[None]:
+def _run_now(job: Callable[[], None]) -> Future[None]:
     job()
     done: Future[None] = Future()
     done.set_result(None)
@@ -41,59 +38,99 @@ def _at_once(job: Callable[[], None]) -> Future[None]:
 
 
 class Workspace:
-    """Takes the snapshot of `sandbox` when made. Thread-safe. All methods raise SandboxError once that is down.
+    """Takes the snapshot of `sandbox` when made. Thread-safe. Every method raises SandboxError if the sandbox is down.
 
-    Given `start`, which runs a job on another thread, it does so there, for instance while a model is first asked.
-    Everything then waits for the snapshot, commands too: so run them in the workspace's `sandbox`, not the original.
+    Pass `start`, which runs a job on another thread, to take the snapshot in the background. Methods then wait for the
+    snapshot, and so do commands, provided that they are run in `self.sandbox` and not in the original.
     """
 
-    def __init__(self, sandbox: Sandbox, start: Callable[[Callable[[], None]], Future[None]] = _at_once) -> None:
+    def __init__(self, sandbox: Sandbox, start: Callable[[Callable[[], None]], Future[None]] = _run_now) -> None:
         self._lock = threading.Lock()
-        self._taken = start(partial(self._take_snapshot, sandbox))
-        self.sandbox: Sandbox = _Waiting(sandbox, self._taken)
+        self._snapshot_taken = start(partial(self._take_snapshot, sandbox))
+        self.sandbox: Sandbox = _WaitingSandbox(sandbox, self._snapshot_taken)
 
     def files(self) -> tuple[str, ...]:
         """The paths in the snapshot."""
-        self._taken.result()
+        self._snapshot_taken.result()
         return self._files
 
     def read(self, path: str) -> bytes:
         """The file at `path` as it is now. Raises FileNotFoundError."""
-        with self._turn():
+        with self._locked():
             try:
                 return self._git.run(f"cat <{shlex.quote(path)}")
             except GitError as error:
                 raise FileNotFoundError(path) from error
 
-    def diff(self, keep: Keep = "all") -> Patch:
-        """What has changed since the snapshot, less scratch files and build output, which are listed as dropped."""
-        with self._turn():
-            new = snapshot.untracked(self._git)
-            output = self._output_among(new)
-            tree = snapshot.record(self._git, [path for path in new if path not in output])
-            return self._filtered(tree, keep, already_dropped=output.values())
+    def contents(self, paths: Collection[str], *patches: Patch) -> dict[str, bytes]:
+        """The files at `paths` in the snapshot with `patches` applied, where they exist. Raises PatchError."""
+        with self._locked():
+            return diffs.read_files(self._git, self._tree_with(*patches), paths) if paths else {}
+
+    def search(self, word: str, pathspec: str, *patches: Patch) -> list[str]:
+        """The paths that contain `word` in the snapshot with `patches` applied. Raises PatchError."""
+        with self._locked():
+            return diffs.search(self._git, self._tree_with(*patches), word, pathspec)
+
+    def diff(self, issue: str = "", keep: Collection[str] = ()) -> Patch:
+        """The changes since the snapshot. Scratch files and build output are left out, and listed in `dropped`.
+
+        New files that `issue` asks for stay, and so do the files and folders named in `keep`.
+        """
+        kept_names = {name.removeprefix("./").rstrip("/") for name in keep}
+
+        def is_wanted(path: str) -> bool:
+            return not kept_names.isdisjoint([path, *folders_of(path)]) or is_asked_for(path, issue)
+
+        with self._locked():
+            new, ignored = snapshot.new_files(self._git)
+            unusable = {path for path in new if snapshot.is_nested_repository(path)}
+            # Build output can be huge, so such a file is stored only once it is known to be needed.
+            unstored = {path for path in new if path in ignored or self._filter.output_at(path)} - unusable
+            unstored = {path for path in unstored if not is_wanted(path)}
+            to_store = [path for path in new if path not in unstored and path not in unusable]
+            while True:
+                unusable.update(self._git.records(_TOO_LARGE, to_store) if to_store else ())
+                tree = snapshot.record(self._git, [path for path in to_store if path not in unusable])
+                if not (unstored and (to_store := self._filter.used_by(self._added_lines(tree), unstored))):
+                    return self._filtered(tree, is_wanted, dropped=(unstored | unusable) - ignored)
+                unstored.difference_update(to_store)
 
     def reset(self, *patches: Patch) -> None:
-        """Put back the snapshot with `patches` applied in turn. Ignored files, such as build products, stay.
+        """Restore the snapshot, with `patches` applied in turn. Ignored files from before it, and build caches, stay.
 
         Raises PatchError, and then leaves the files as they were.
         """
-        with self._turn():
+        with self._locked():
             snapshot.restore(self._git, self._tree_with(*patches))
 
-    def adopt(self, text: str, keep: Keep = "all") -> Patch:
+    def adopt(self, text: str, issue: str = "", keep_scratch: bool = False) -> Patch:
         """Anyone's diff, as `diff` would have given it. The files are not touched. Raises PatchError."""
         if not text.strip():
             return Patch()
-        with self._turn():
-            return self._filtered(diffs.apply_laxly(self._git, self._snapshot, text), keep)
+        with self._locked():
+            tree = diffs.apply_laxly(self._git, self._snapshot, text)
+            return self._filtered(tree, lambda path: keep_scratch or is_asked_for(path, issue))
 
-    def merge(self, base: Patch, ours: Patch, theirs: Patch) -> Patch:
-        """Join what `ours` and `theirs` each changed from `base`. The files are not touched. Raises MergeConflict."""
-        with self._turn():
-            tree = diffs.merge_trees(self._git, *(self._tree_with(patch) for patch in (base, ours, theirs)))
+    def without(self, patch: Patch, paths: Collection[str]) -> Patch:
+        """`patch` less its changes to `paths`, which join `dropped`. The files are not touched. Raises PatchError."""
+        if not paths:
+            return patch
+        with self._locked():
+            changes = diffs.changes_between(self._git, self._snapshot, self._tree_with(patch))
+            kept = [change for change in changes if diffs.printable(change.path) not in paths]
+            return self._patch(diffs.with_changes(self._git, self._snapshot, kept), kept, (*patch.dropped, *paths))
+
+    def merge(self, base: Patch, ours: Patch, theirs: Patch, keep_both: bool = False) -> Patch:
+        """Join what `ours` and `theirs` each changed from `base`. The files are not touched. Raises MergeConflict.
+
+        With `keep_both`, lines that conflict are all kept, ours first.
+        """
+        with self._locked():
+            trees = [self._tree_with(patch) for patch in (base, ours, theirs)]
+            tree = diffs.merge_trees(self._git, trees, keep_both)
             changes = diffs.changes_between(self._git, self._snapshot, tree)
-            return self._patch(tree, changes, dropped=(*ours.dropped, *theirs.dropped))
+            return self._patch(tree, changes, {*ours.dropped, *theirs.dropped} - {*ours.paths, *theirs.paths})
 
     def _take_snapshot(self, sandbox: Sandbox) -> None:
         self._git = PrivateGit(sandbox)
@@ -101,10 +138,10 @@ class Workspace:
         self._apply = cache(partial(diffs.apply_exactly, self._git))
         paths = self._git.records("git ls-files -z")
         self._files = tuple(map(diffs.printable, paths))
-        self._layout = Layout(paths)
+        self._filter = PatchFilter(paths)
 
-    def _turn(self) -> AbstractContextManager[bool]:
-        self._taken.result()
+    def _locked(self) -> AbstractContextManager[bool]:
+        self._snapshot_taken.result()
         return self._lock
 
     def _tree_with(self, *patches: Patch) -> str:
@@ -113,42 +150,24 @@ class Workspace:
             tree = self._apply(tree, patch.text)
         return tree
 
-    def _output_among(self, new: Sequence[str]) -> dict[str, str]:
-        """The new paths that are not worth storing, each with the name to list it under."""
-        output = {path: place for path in new if (place := self._layout.output_at(path))}
-        output |= {path: path for path in new if snapshot.is_nested_repository(path)}
-        if rest := [path for path in new if path not in output]:
-            output |= {path: path for path in self._git.records(_TOO_LARGE, rest)}
-        return output
+    def _added_lines(self, tree: str) -> str:
+        return diffs.added_lines(self._git, self._snapshot, tree)
 
-    def _filtered(self, tree: str, keep: Keep, already_dropped: Iterable[str] = ()) -> Patch:
+    def _filtered(self, tree: str, is_wanted: Callable[[str], bool], dropped: Iterable[str] = ()) -> Patch:
+        """A new file in an unusual place stays only if it `is_wanted`, or if a change that stays uses it."""
         changes = diffs.changes_between(self._git, self._snapshot, tree)
-        kept = self._choose(changes, keep)
-        left_out = {change.path for change in changes} - {change.path for change in kept}
-        if left_out:
-            tree = diffs.with_changes(self._git, self._snapshot, kept)
-        return self._patch(tree, kept, dropped=(*already_dropped, *left_out))
+        new = (change.path for change in changes if change.is_new)
+        strays = {path for path in new if not (self._filter.has_a_place_for(path) or is_wanted(path))}
+        while strays:
+            kept = [change for change in changes if change.path not in strays]
+            smaller = diffs.with_changes(self._git, self._snapshot, kept)
+            if not (used := self._filter.used_by(self._added_lines(smaller), strays)):
+                tree, changes = smaller, kept
+                break
+            strays.difference_update(used)
+        return self._patch(tree, changes, (self._filter.output_at(path) or path for path in (*dropped, *strays)))
 
-    def _choose(self, changes: Sequence[Change], keep: Keep) -> list[Change]:
-        changes = [change for change in changes if not (change.is_new and self._layout.output_at(change.path))]
-        if keep == "tests":
-            return [change for change in changes if is_test(change.path)]
-        if keep == "source":
-            changes = [change for change in changes if not is_test(change.path)]
-        return self._less_scratch(changes)
-
-    def _less_scratch(self, changes: Sequence[Change]) -> list[Change]:
-        """A new file in an unusual place stays only if a change that stays makes use of it."""
-        strays = {change for change in changes if change.is_new and not self._layout.has_a_place_for(change.path)}
-        newly_kept = [change for change in changes if change not in strays]
-        while strays and newly_kept:
-            tree = diffs.with_changes(self._git, self._snapshot, newly_kept)
-            code = diffs.added_lines(self._git, self._snapshot, tree)
-            newly_kept = [stray for stray in strays if is_used_by(code, stray.path)]
-            strays.difference_update(newly_kept)
-        return [change for change in changes if change not in strays]
-
-    def _patch(self, tree: str, changes: Sequence[Change], dropped: Iterable[str]) -> Patch:
+    def _patch(self, tree: str, changes: Sequence[PathChange], dropped: Iterable[str]) -> Patch:
         return Patch(
             text=diffs.diff_text(self._git, self._snapshot, tree) if changes else "",
             paths=tuple(diffs.printable(change.path) for change in changes),
@@ -157,8 +176,8 @@ class Workspace:
 
 
 @dataclass(frozen=True)
-class _Waiting:
-    """A sandbox whose commands wait until it is `ready`."""
+class _WaitingSandbox:
+    """A sandbox whose commands wait until `ready` is done."""
 
     sandbox: Sandbox
     ready: Future[None]

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Self
 
 from agents.model.messages import Usage
-from agents.stop import Stopped
+from agents.stop import Stop, Stopped
 from evaluation.datasets.load import Instance
-from evaluation.formatting import cost_of, counted, dollars, words
+from evaluation.formatting import cost_of, counted, dollars, name_some, words
 from evaluation.grading.score import Score
 from evaluation.run_folder import RunFolder
 
@@ -20,6 +20,7 @@ class Summary:
 
     `statuses` counts the final results. `unfinished` has the ids of the other instances, which a resume continues.
     `usage` is the whole run's, `stopped` says why the run ended early, and `score` is set if grading was asked for.
+    `without_tests` has the ids of the finished instances in which no test ran.
     """
 
     predictions: Path
@@ -28,6 +29,7 @@ class Summary:
     usage: Usage
     stopped: Stopped | None = None
     score: Score | None = None
+    without_tests: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -40,13 +42,15 @@ class Summary:
     ) -> Self:
         """An instance in `unwritten` is unfinished even with a final result, since its prediction may be missing."""
         statuses: Counter[str] = Counter()
-        unfinished = []
+        unfinished, without_tests = [], []
         for instance in chosen:
             if instance.id not in unwritten and (result := run.final_result(instance.id)):
                 statuses[result.status] += 1
+                without_tests += [instance.id] * (result.stop is Stop.NO_TESTS)
             else:
                 unfinished.append(instance.id)
-        return cls(run.predictions_file, dict(statuses), tuple(unfinished), usage, stopped if unfinished else None)
+        stopped = stopped if unfinished else None
+        return cls(run.predictions_file, dict(statuses), tuple(unfinished), usage, stopped, None, tuple(without_tests))
 
     def __str__(self) -> str:
         finished = sum(self.statuses.values())
@@ -56,6 +60,9 @@ class Summary:
             f"{counted(self.usage.calls, 'model call')}, cost {cost_of(self.usage)}.",
             f"Predictions: {self.predictions}",
         ]
+        if self.without_tests:
+            count, names = len(self.without_tests), name_some(self.without_tests)
+            lines.append(f"No test ran in {counted(count, 'instance')}: {names}. Each result.json says why.")
         if self.score:
             lines.append(str(self.score))
         if self.stopped:

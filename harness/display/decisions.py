@@ -4,7 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from agents.events import Anchored, AnyEvent, Closed, Gated, Planned, Proposed, Ruled, Started, Vetted
+from agents.events import (
+    Anchored,
+    AnyEvent,
+    Closed,
+    Gated,
+    GateOutcome,
+    Planned,
+    Proposed,
+    Ruled,
+    RunnerChosen,
+    Started,
+    Vetted,
+)
 from agents.stop import Stop
 from evaluation.formatting import counted, headline, one_line, short_test_name, words
 
@@ -12,6 +24,13 @@ LABEL_WIDTH = 10
 MOST_NAMED = 3
 
 Tone = Literal["heading", "plain", "good", "bad", "warning", "quote", "aside"]
+
+_OUTCOMES: dict[GateOutcome, tuple[str, Tone]] = {
+    "committed": ("", "good"),
+    "merged": (", a part of the committed patch", "good"),
+    "tied": (", no better and no worse", "plain"),
+    "rejected": ("", "bad"),
+}
 
 
 @dataclass(frozen=True)
@@ -27,11 +46,10 @@ class Line:
 
 
 class DecisionFormatter:
-    """Remembers just enough of the committed state to say what a proposal changes."""
+    """Remembers the committed risk, to say when a change to the suite moves it."""
 
     def __init__(self) -> None:
         self._risk: float | None = None
-        self._not_passing: set[str] = set()
 
     def lines_for(self, event: AnyEvent) -> list[Line]:
         """The lines for `event`. An agent's ordinary step has none."""
@@ -40,6 +58,8 @@ class DecisionFormatter:
                 return [Line("Issue", headline(event.issue), "heading")]
             case Planned():
                 return list(_plan(event))
+            case RunnerChosen():
+                return [_runner(event)]
             case Vetted():
                 return list(_checks(event))
             case Proposed():
@@ -64,15 +84,13 @@ class DecisionFormatter:
     def _decision(self, event: Gated) -> Iterator[Line]:
         decision, evidence = event.decision, event.evidence
         change = f"{event.proposal}: risk {decision.before:.3f} -> {decision.after:.3f}"
-        not_passing = [*evidence.broken, *evidence.failing]
         if decision.committed:
-            self._risk, self._not_passing = decision.after, set(not_passing)
-            yield Line("Committed", change, "good")
-            yield from _tests("still fails", not_passing)
-        else:
-            tie = ", no lower" if decision.after == decision.before else ""
-            yield Line("Rejected", change + tie, "bad")
-            yield from _tests("fails", [test for test in not_passing if test not in self._not_passing] or not_passing)
+            self._risk = decision.after
+        remark, tone = _OUTCOMES[event.label]
+        yield Line(event.label.title(), change + remark, tone)
+        yield from _tests("now fails", event.new_failures)
+        failing = [test for test in (*evidence.broken, *evidence.failing) if test not in event.new_failures]
+        yield from _tests("still fails" if event.outcome else "fails", failing)
 
 
 def _plan(event: Planned) -> Iterator[Line]:
@@ -87,6 +105,12 @@ def _plan(event: Planned) -> Iterator[Line]:
         yield Line("", f"w{number}: {subtask.goal}")
 
 
+def _runner(event: RunnerChosen) -> Line:
+    if event.problem:
+        return Line("Tests", f"none of the project's tests can run: {event.problem}", "warning")
+    return Line("Tests", f"{counted(event.tests, 'test')} in the project, run as: {event.command}")
+
+
 def _checks(event: Vetted) -> Iterator[Line]:
     vetting = event.vetting
     if vetting.reproduces or vetting.guards:
@@ -96,7 +120,7 @@ def _checks(event: Vetted) -> Iterator[Line]:
     else:
         yield Line("Checks", f"nothing admitted from {event.check.name}", "warning")
     for problem in vetting.problems[:MOST_NAMED]:
-        yield Line("", f"left out: {headline(problem)}", "aside")
+        yield Line("", f"problem: {headline(problem)}", "aside")
 
 
 def _proposal(event: Proposed) -> Iterator[Line]:

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from evaluation.digest import digest
-from gating.workspace.paths import is_test
+from gating.workspace.file_names import is_named_like_a_test
 
 LARGEST_FILE = 20 * 10**6
 SOURCE_FOLDERS = ("src", "lib", ".")
@@ -84,7 +84,7 @@ class Project:
     @cached_property
     def is_python(self) -> bool:
         """Whether the project has Python packaging or Python tests. A lone Python script does not count."""
-        return self.is_installable or any(path.endswith(".py") and is_test(path) for path in self.files)
+        return self.is_installable or any(path.endswith(".py") and is_named_like_a_test(path) for path in self.files)
 
     @cached_property
     def modules(self) -> dict[str, str]:
@@ -92,7 +92,7 @@ class Project:
         found: dict[str, str] = {}
         for path in self.files:
             named = re.fullmatch(r"(?:(src|lib)/)?([A-Za-z_]\w*)(?:/__init__)?\.py", path)
-            if named and named[2] not in _NOT_THE_PRODUCT and named[2] != "__init__" and not is_test(path):
+            if named and named[2] not in _NOT_THE_PRODUCT and named[2] != "__init__" and not is_named_like_a_test(path):
                 found[named[2]] = named[1] or "."
         return found
 

@@ -5,18 +5,17 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gating.suite.outcomes import Outcome, Target, file_of
+from gating.suite.outcomes import Outcome, RunRequest, file_of, targets_of
+from gating.suite.runners.choose import candidate_runners
 from gating.suite.runners.command import REPORT, CommandRunner
-from gating.suite.runners.detection import detect_runner
 from gating.suite.runners.protocol import Runner
-from gating.suite.runners.python import PYTHON, PythonRunner
-from gating.workspace.paths import is_test
+from gating.suite.runners.python import PythonRunner
+from gating.workspace.file_names import is_named_like_a_test
 from gating.workspace.sandbox import Completed, Sandbox
 from harness.environment.project import Project
 
 LONGEST_OUTPUT = 6000
 _SECONDS_PER_FILE = 0.1
-_TEST_TIMEOUT = 60
 _COMMAND_TIMEOUT = 300
 
 _SOMETHING_IS_MISSING = re.compile(r"No module named|fixture '\w+' not found|async def functions are not")
@@ -54,13 +53,13 @@ class SmokeTest:
 
 def run_smoke_test(sandbox: Sandbox, project: Project, test_command: str | None, most_files: int) -> SmokeTest:
     """Try the tests as the verifier will, the first few of `most_files` files. This spoils the sandbox's tree."""
-    runner = detect_runner(sandbox, set(project.files), test_command)
+    runner = next(candidate_runners(sandbox, set(project.files), test_command))
     if isinstance(runner, CommandRunner):
         return _try_command(sandbox, project, runner)
     if not project.is_python:
         return SmokeTest(False, "this is no Python project, and no test command is known")
-    python = runner.python if isinstance(runner, PythonRunner) else PYTHON
-    found = sandbox.run(f"{python} - {shlex.join(project.modules)}", stdin=_FIND_COPIES.encode())
+    assert isinstance(runner, PythonRunner)
+    found = sandbox.run(f"{runner.python} - {shlex.join(project.modules)}", stdin=_FIND_COPIES.encode())
     if copy := re.search(r"^copy: (.*)", found.text, re.MULTILINE):
         return SmokeTest(False, f"{copy[1]}, not from the working tree")
     if files := _sample(project, runner, most_files):
@@ -68,17 +67,17 @@ def run_smoke_test(sandbox: Sandbox, project: Project, test_command: str | None,
     return _try_import(sandbox, project, runner)
 
 
-def _sample(project: Project, runner: Runner, size: int) -> list[str]:
+def _sample(project: Project, runner: PythonRunner, size: int) -> list[str]:
     """Files from all over the main test suite. Examples and benchmarks have tests too, which need other packages."""
-    files = [path for path in project.files if is_test(path) and runner.collects(path)]
+    files = [path for path in project.files if is_named_like_a_test(path) and re.fullmatch(runner.pattern, path)]
     homes = ("tests/", "test/", "testing/", "src/", *(f"{module}/" for module in project.modules))
     files = [path for path in files if path.startswith(homes)] or files
     return files[:: len(files) // size + 1] if len(files) > size else files
 
 
 def _try_files(sandbox: Sandbox, runner: Runner, files: Sequence[str]) -> SmokeTest:
-    targets = [Target(path, allowance=_SECONDS_PER_FILE) for path in files]
-    outcomes = runner.run(sandbox, targets, _TEST_TIMEOUT, seed=0)
+    report = runner.run(sandbox, RunRequest(targets_of(files), file_budget=_SECONDS_PER_FILE), files)
+    outcomes = report.outcomes or {files[0]: Outcome("failed", "load", trace=report.log)}
     passed = sum(outcome.passed for outcome in outcomes.values())
     failures = {test: outcome for test, outcome in outcomes.items() if outcome.status == "failed"}
     gaps = {file_of(test): outcome for test, outcome in failures.items() if _is_a_gap(outcome)}
@@ -110,7 +109,7 @@ def _try_import(sandbox: Sandbox, project: Project, runner: Runner) -> SmokeTest
 
 def _try_command(sandbox: Sandbox, project: Project, runner: CommandRunner) -> SmokeTest:
     """Nothing is known of this command, so it is run twice: it must notice when the tree's source is destroyed."""
-    file = next(filter(runner.collects, project.files), "")
+    file = next(iter(runner.paths_to_run(RunRequest(), project.files)), "")
     command = runner.command.replace("{junit}", REPORT).replace("{file}", shlex.quote(file))
     intact = sandbox.run(command, timeout=_COMMAND_TIMEOUT, limit=LONGEST_OUTPUT)
     named = f"`{runner.command}`"
@@ -125,7 +124,7 @@ def _try_command(sandbox: Sandbox, project: Project, runner: CommandRunner) -> S
 
 def _destroy_source(sandbox: Sandbox, project: Project) -> bool:
     """Whether there was any. Scripts that run the tests are spared, since breaking those would show nothing."""
-    source = [path for path in project.files if _SOURCE.fullmatch(path) and not is_test(path)]
+    source = [path for path in project.files if _SOURCE.fullmatch(path) and not is_named_like_a_test(path)]
     source = [path for path in source if "test" not in path.rpartition("/")[2].lower()]
     listing = "".join(f"{path}\0" for path in source).encode(errors="surrogateescape")
     sandbox.run("""while read -rd '' path; do [[ -L $path ]] || echo ') ] }' >"$path"; done""", stdin=listing)

@@ -1,19 +1,22 @@
-"""One contest: every patch is run on the same suite, and then placed."""
+"""Runs the candidate patches of one instance on the same suite, and ranks them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from agents.budget import Budget
-from agents.docket import Docket
 from agents.episode.resources import EpisodeResources
 from agents.episode.ties import TieBreaker
 from agents.event_log import EventLog
 from agents.model.protocol import Models
-from agents.roles.check_writer import write_checks
+from agents.roles.check_writer import admit, write_checks
 from agents.roles.context import RoleContext
 from agents.stop import Stop, Stopped
 from agents.task import Task
-from gating.suite.tie_break import SuiteRun, risks_among
+from gating.common.errors import UserError
+from gating.suite.layout import SuiteLayout
+from gating.suite.scoring import SuiteRun
+from gating.suite.tie_break import risks_among
+from gating.suite.verifier import SuiteVerifier
 from gating.workspace.patch import Patch, PatchError
 from gating.workspace.workspace import Workspace
 from harness.rank.candidates import CandidateSet
@@ -61,44 +64,54 @@ class CandidateScorer:
             log,
             models,
         )
-        self._scope = EpisodeResources(backend_for(settings.sandboxes).opener(candidate_set.instance.image), budget)
+        self._resources = EpisodeResources(backend_for(settings.sandboxes).opener(candidate_set.instance.image), budget)
         self._task = Task(candidate_set.instance.issue)
         self._runs: CandidateRuns | None = None
 
     def score(self) -> CandidateRuns:
         """Call this once. Raises Stopped if the cause lay outside, and UserError if the image is unfit."""
-        stopped = self._scope.run(self._run_candidates)
+        stopped = self._resources.run(self._run_candidates)
         if self._runs is None:
             raise Stopped(stopped.reason, stopped.detail)
         return self._runs
 
     def _run_candidates(self) -> Stop:
-        bench = self._scope.open_workspace()
-        patches, refused = _adopt(self._candidate_set.patches, bench)
-        verifier = open_verifier(self._settings, bench, self._task)
-        docket = Docket(verifier, self._log)
+        workspace = self._resources.open_workspace()
+        verifier = open_verifier(self._settings, workspace, self._task)
+        patches, refused = _adopt(self._candidate_set.patches, workspace, verifier.layout, self._task.issue)
         for check in self._candidate_set.checks:
-            docket.admit(check)
-        verifier.cover(patches.values())
+            admit(check, verifier, self._log)
+        verifier.add_existing_tests(patches.values())
+        _confirm_leaders(verifier, patches.values())
         if self._models:
-            self._ask_models(self._models, docket, patches)
-        rivals = {source: verifier.observe(patch) for source, patch in patches.items()}
-        self._runs = CandidateRuns(verifier.observe(Patch()), rivals, refused, examined=self._models is not None)
+            self._ask_models(self._models, verifier, patches)
+            _confirm_leaders(verifier, patches.values())
+        if not verifier.has_tests:
+            raise UserError(f"No test ran: {verifier.why_no_tests}")
+        rivals = {source: verifier.run_suite(patch) for source, patch in patches.items()}
+        self._runs = CandidateRuns(verifier.run_suite(Patch()), rivals, refused, examined=self._models is not None)
         return Stop.SUBMITTED
 
-    def _ask_models(self, models: Models, docket: Docket, patches: Mapping[str, Patch]) -> None:
-        if len(set(map(docket.verifier.fingerprint, patches.values()))) < 2:
+    def _ask_models(self, models: Models, verifier: SuiteVerifier, patches: Mapping[str, Patch]) -> None:
+        if len({verifier.run_suite(patch).source.fingerprint for patch in patches.values()}) < 2:
             return
-        options, workspace = self._settings.episode, self._scope.open_workspace()
-        prompts = Prompts(options.prompts)
-        context = RoleContext(self._task, options, models, self._budget, self._log, prompts, docket.verifier.how_to_run)
+        options, workspace = self._settings.episode, self._resources.open_workspace()
+        prompts, findings = Prompts(options.prompts), verifier.how_to_run
+        context = RoleContext(self._task, options, models, self._budget, self._log, prompts, findings, verifier.layout)
         if not self._candidate_set.checks:
-            write_checks(context, workspace, docket)
-        TieBreaker(context, workspace, docket).settle(patches)
+            write_checks(context, workspace, verifier)
+        TieBreaker(context, workspace, verifier).resolve_ties(patches)
+
+
+def _confirm_leaders(verifier: SuiteVerifier, patches: Collection[Patch]) -> None:
+    """Run all the tests that count on each patch of the lowest risk, until that no longer changes the suite."""
+    while risks := {patch: verifier.verify(patch).risk for patch in patches if patch}:
+        if not any(verifier.confirm(patch) for patch, risk in risks.items() if risk == min(risks.values())):
+            return
 
 
 def rank_patches(candidate_set: CandidateSet, runs: CandidateRuns) -> list[RankedPatch]:
-    """The contest's patches, best first, and equals in the order given. One that does not apply has risk 1."""
+    """The patches, best first, and equals in the order given. One that does not apply has risk 1."""
     risks = dict.fromkeys(candidate_set.patches, 1.0)
     among = risks_among(runs.base, list(runs.rivals.values()), runs.examined)
     risks.update(zip(runs.rivals, among, strict=True))
@@ -109,11 +122,15 @@ def rank_patches(candidate_set: CandidateSet, runs: CandidateRuns) -> list[Ranke
     return sorted(ranked_patches, key=lambda ranked_patch: ranked_patch.rank)
 
 
-def _adopt(diffs: Mapping[str, str], workspace: Workspace) -> tuple[dict[str, Patch], dict[str, str]]:
+def _adopt(
+    diffs: Mapping[str, str], workspace: Workspace, layout: SuiteLayout, issue: str
+) -> tuple[dict[str, Patch], dict[str, str]]:
+    """The patches without their changes to tests, and git's reason for each diff that does not apply."""
     patches, refused = {}, {}
     for source, diff in diffs.items():
         try:
-            patches[source] = workspace.adopt(diff, "source")
+            patch = workspace.adopt(diff, issue)
+            patches[source] = workspace.without(patch, layout.tests_in(patch, workspace))
         except PatchError as error:
             refused[source] = str(error)
     return patches, refused

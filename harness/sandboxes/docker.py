@@ -34,6 +34,13 @@ IMAGE_PATH=$PATH bash -ic '
     IFS=: read -ra entries <<<"$IMAGE_PATH"
     for entry in "${entries[@]}"; do [[ :$PATH: == *":$entry:"* ]] || PATH+=:$entry; done
     [[ ${LC_ALL:-${LANG-}} == *[Uu][Tt][Ff]* ]] || { unset LC_ALL; export LANG=C.UTF-8; }
+    for init in "$SRMA_ROOT"/*/__init__.py; do # If a copy of the project is installed, the tree must come first.
+        program="import importlib.util as u, sys; sys.exit(\"-packages\" not in u.find_spec(sys.argv[1]).origin)"
+        if [[ -f $init ]] && (cd / && python -c "$program" "$(basename "${init%/*}")"); then
+            export PYTHONPATH=$SRMA_ROOT${PYTHONPATH:+:$PYTHONPATH}
+            break
+        fi
+    done
     unset IMAGE_PATH HOSTNAME OLDPWD PWD SHLVL PS1
     {
         export -p

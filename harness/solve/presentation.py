@@ -12,7 +12,7 @@ MAX_DIFF_LINES = 400
 MAX_TESTS_NAMED = 10
 
 VERDICTS = {
-    "verified": "Verified: a check that failed now passes, and no test that counts is broken.",
+    "verified": "Verified: a check that failed now passes, and no test that was run on this patch broke.",
     "unverified": "Unverified: this is the best patch seen, but tests did not show that it is right.",
     "no_patch": "No patch was made.",
 }
@@ -67,7 +67,8 @@ def evidence_lines(result: Result) -> list[str]:
         "Checks that pass before and after": evidence.held,
         "Checks that fail": evidence.failing,
         "Existing tests that broke": evidence.broken,
-        "Tests that an examiner retired, which may now fail": tuple(result.retired),
+        "Tests that an examiner ruled wrong or out of date": tuple(result.retired),
+        "Checks that are not in the patch": evidence.undelivered,
         "Changes to tests or their configuration that were not run": evidence.left_out,
     }
     lines = []
@@ -75,18 +76,20 @@ def evidence_lines(result: Result) -> list[str]:
         if tests:
             lines += [f"{heading}: {len(tests)}", *(f"  {test}" for test in tests[:MAX_TESTS_NAMED])]
             lines += ["  ..."] * (len(tests) > MAX_TESTS_NAMED)
-    lines += [f"Why retired: {reason}" for reason in dict.fromkeys(result.retired.values())]
-    return [*lines, f"Existing tests that still pass: {evidence.kept}"]
+    lines += [f"The examiner's reason: {reason}" for reason in dict.fromkeys(result.retired.values())]
+    lines += [f"{gap}." for gap in evidence.gaps]
+    return [*lines, f"Existing tests that still pass: {evidence.kept:,}. {evidence.coverage}".rstrip()]
 
 
 def _facts(solution: Solution) -> dict[str, str | None]:
     result = solution.result
     resume = f"run the same command with --output {quote(str(solution.folder))}, so that nothing is paid twice"
+    can_go_on = not result.stop.is_final or (solution.problems and not result.broken_tests)
     facts = {
         "Stopped": ": ".join(filter(None, [words(result.stop), result.detail])),
         "Cost": _cost(result),
         "Run folder": str(solution.folder),
-        "Resume": resume if solution.problems or not result.stop.is_final else None,
+        "Resume": resume if can_go_on else None,
     }
     if not result.patch:
         return facts

@@ -13,6 +13,7 @@ from agents.events import Finished
 from agents.model.client import price_warnings
 from agents.model.litellm_loader import preload
 from agents.task import Result, Task
+from evaluation.formatting import name_some
 from gating.common.errors import UserError
 from gating.memory import StrategyMemory
 from harness.environment.prepare import prepare_environment
@@ -120,7 +121,9 @@ def _deliver(solution: Solution, request: Request, issue: Issue, source: Source)
     if request.remember:
         with _noting_failure(problems):
             remember(source.repository, result)
-    if request.apply and source.base.checkout:
+    if request.apply and result.broken_tests:
+        problems.append(f"The patch was not applied, because it breaks {name_some(result.broken_tests)}.")
+    elif request.apply and source.base.checkout:
         with _noting_failure(problems):
             Checkout(source.base.checkout).apply(patch_file)
             solution = replace(solution, applied=True)

@@ -1,6 +1,6 @@
 from agents.events import Gated
 from benchmarks.support.model_server import call
-from benchmarks.support.players import WRONG, works
+from benchmarks.support.players import ALSO_RIGHT, WRONG, works
 from tests.support.episodes import play
 
 SECOND_IS_WRONG = {"Worker 2": works(WRONG)}
@@ -32,6 +32,13 @@ def test_with_no_memory_every_round_starts_from_nothing(tmp_path):
 
     assert committed(played) == [False] * 4
     assert "<diagnostic>" not in played.told("Worker")
+
+
+def test_an_ablation_neither_stops_at_zero_risk_nor_holds_an_examination(tmp_path):
+    played = play(tmp_path, {"Worker 2": works(ALSO_RIGHT)}, gate="none", rounds=2)
+
+    assert (played.result.stop, played.result.rounds, played.result.status) == ("round_limit", 2, "unverified")
+    assert played.told("Examiner") == "[]"
 
 
 def test_users_can_bring_their_own_gate_and_verifier(tmp_path):

@@ -5,12 +5,14 @@ from agents.events import Anchored, Gated, Planned, Proposed, Replied, Vetted
 from agents.model.options import NO_LIMITS
 from agents.stop import Stop, Stopped
 from agents.task import Task
+from benchmarks.support.images import FILES
 from benchmarks.support.model_server import bash, call, fail, hang, say
 from benchmarks.support.players import CHECK, ISSUE, RIGHT, WRONG, checks, edit, heading, plans, works, write
+from benchmarks.support.repos import make_repo
 from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.local import LocalSandbox
-from tests.support.episodes import play
+from tests.support.episodes import QUICK_PYTEST, play
 
 TRIPLE_CHECK = CHECK + "\n\ndef test_triple():\n    import calc.more\n\n    assert calc.more.triple(2) == 6\n"
 TRIPLE = write("calc/more.py", "def triple(a):\n    return 3 * a\n")
@@ -34,6 +36,7 @@ def test_a_tie_is_rejected_and_equal_fixes_need_no_examiner(tmp_path):
     played = play(tmp_path, {"Worker 2": [write("calc/README.md", "It adds.\n"), *works(RIGHT + "  # the sum")]})
 
     assert decisions(played) == [("r1-w1", True), ("r1-w2", False)]
+    assert [event.outcome for event in played.of(Gated)] == ["committed", "tied"]
     assert played.told("Examiner") == "[]"
 
 
@@ -78,7 +81,7 @@ def test_with_nothing_committed_the_best_proposal_is_submitted_unverified(tmp_pa
 def test_a_fix_without_a_reproduction_is_never_called_verified(tmp_path):
     played = play(tmp_path, {"Check writer": [call("submit_checks")]})
 
-    assert (played.result.status, played.result.rounds) == ("unverified", 1)
+    assert (played.result.status, played.result.stop, played.result.rounds) == ("unverified", Stop.NO_REPRODUCTION, 1)
     assert "a + b" in played.result.patch.text
 
 
@@ -86,7 +89,25 @@ def test_the_parts_of_a_split_are_merged_and_the_merge_wins_a_tie_with_its_part(
     played = play(tmp_path, {"Orchestrator": plans("split"), "Worker 2": [TRIPLE, call("submit")]})
 
     assert decisions(played)[0] == ("r1-merged", True)
+    assert [event.outcome for event in played.of(Gated)] == ["committed", "merged", "merged"]
     assert played.result.patch.paths == ("calc/__init__.py", "calc/more.py")
+
+
+def test_when_no_test_runs_the_stop_says_so_with_the_runners_words(tmp_path):
+    make_repo(tmp_path / "repository", FILES | QUICK_PYTEST | {"tests/test_calc.py": "import absent\n"})
+
+    result = play(tmp_path, {"Check writer": [call("submit_checks")]}).result
+
+    assert (result.status, result.stop, result.rounds) == ("unverified", Stop.NO_TESTS, 1)
+    assert "No module named 'absent'" in result.detail
+
+
+def test_a_worker_is_told_what_is_left_out_and_can_keep_it(tmp_path):
+    worker = [edit(RIGHT), bash("touch NOTES.txt try.py"), call("submit"), call("submit", keep=["NOTES.txt"])]
+    played = play(tmp_path, {"Worker": worker}, mode="single")
+
+    assert "- try.py" in played.told("Worker")
+    assert played.result.patch.paths == ("NOTES.txt", "calc/__init__.py")
 
 
 def test_a_merge_conflict_goes_back_to_the_orchestrator(tmp_path):

@@ -44,7 +44,8 @@ def test_an_abstention_closes_the_tie(tmp_path):
 
     assert "Every patch passes that check" in played.told("Examiner")
     assert [(event.check, event.retired) for event in played.of(Ruled)] == [(None, ())]
-    assert (played.result.status, played.result.rounds) == ("verified", 1)
+    assert (played.result.status, played.result.rounds, played.result.evidence.held) == ("verified", 1, ())
+    assert len(played.result.evidence.fixed) == 1  # The check that was refused is not in the suite.
 
 
 def test_a_tie_that_is_not_examined_goes_to_the_worker_that_finished(tmp_path):
@@ -84,6 +85,25 @@ def test_an_existing_test_that_the_issue_changes_can_be_retired(tmp_path):
 
     assert "test_double" in played.of(Ruled)[0].retired[0]
     assert played.result.status == "verified"
+
+
+TRIPLES = bash("sed -i 's/2 \\* a/3 * a/' calc/__init__.py")
+EXPECTS_SIX = bash("sed -i 's/== 4/== 6/' tests/test_calc.py")
+
+
+def test_in_a_solve_the_rival_that_updated_a_retired_test_wins(tmp_path):
+    workers = {"Worker 1": [TRIPLES, *works(RIGHT)], "Worker 2": [TRIPLES, EXPECTS_SIX, *works(RIGHT)]}
+    result = play(tmp_path, {**workers, "Examiner": [retire_all]}, task=Task(ISSUE, keep_tests=True)).result
+
+    assert (result.proposal, result.status) == ("r1-w2", "verified")
+
+
+def test_in_a_solve_a_retired_test_that_no_rival_updated_is_updated_in_the_same_round(tmp_path):
+    workers = {"Worker": [TRIPLES, *works(RIGHT)], "Worker 1, round 1: update": [EXPECTS_SIX, call("submit")]}
+    result = play(tmp_path, {**workers, "Examiner": [retire_all]}, task=Task(ISSUE, keep_tests=True), rounds=1).result
+
+    assert (result.proposal, result.status) == ("r1-updated", "verified")
+    assert "+    assert double(2) == 6" in result.patch.text
 
 
 def test_only_tests_in_question_can_be_retired(tmp_path):

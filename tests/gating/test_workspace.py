@@ -46,10 +46,10 @@ def do(workspace, command):
     return done.text
 
 
-def patch_of(workspace, command, keep="all"):
+def patch_of(workspace, command, **options):
     workspace.reset()
     do(workspace, command)
-    return workspace.diff(keep)
+    return workspace.diff(**options)
 
 
 def test_an_idle_agent_gives_an_empty_patch_although_the_tree_was_dirty(repo, open_workspace):
@@ -130,11 +130,28 @@ def test_a_new_top_level_module_stays_if_changed_code_imports_it(workspace):
     assert patch.paths == ("deeper.py", "helper.py", "pkg/core.py")
 
 
-def test_source_and_test_changes_can_be_taken_apart(workspace):
-    do(workspace, "for f in setup.cfg pkg/test/client.py tests/{test_core,data}.py test_x.py; do echo 1 >> $f; done")
-    assert workspace.diff("source").paths == ("pkg/test/client.py", "setup.cfg")
-    assert workspace.diff("tests").paths == ("test_x.py", "tests/data.py", "tests/test_core.py")
-    assert "tests/test_core.py" in workspace.diff("source").dropped
+def test_output_and_ignored_files_stay_if_changed_code_uses_them(workspace):
+    patch = patch_of(
+        workspace,
+        """mkdir -p pkg/build build/lib; touch pkg/build/{__init__,steps}.py build/lib/a.py pkg/gen/{used,unused}.c
+        printf 'from .build import x\\nimport build\\nfrom os import settings\\nopen("gen/used.c")\\n' >> pkg/core.py
+        touch settings.py""",
+    )
+    assert patch.paths == ("pkg/build/__init__.py", "pkg/build/steps.py", "pkg/core.py", "pkg/gen/used.c")
+    assert patch.dropped == ("build/", "settings.py")
+
+
+def test_files_that_the_issue_or_the_worker_asks_for_stay(workspace):
+    issue = "Please write MIGRATING.md, and add a script tool.py. To see the bug, run bug.py."
+    patch = patch_of(
+        workspace, "mkdir dist; touch MIGRATING.md tool.py bug.py dist/a.js", issue=issue, keep=["./dist/"]
+    )
+    assert (patch.paths, patch.dropped) == (("MIGRATING.md", "dist/a.js", "tool.py"), ("bug.py",))
+
+
+def test_some_paths_can_be_taken_out_of_a_patch(workspace):
+    patch = workspace.without(patch_of(workspace, f"{FIX}; echo 1 >> setup.cfg"), ["setup.cfg"])
+    assert (patch.text, patch.dropped) == (patch_of(workspace, FIX).text, ("setup.cfg",))
 
 
 def test_a_folder_without_git_becomes_one_commit_that_tracks_even_ignored_files(tmp_path, open_workspace):
@@ -238,8 +255,8 @@ def test_text_that_does_not_apply_is_refused(workspace, text):
 def test_adopted_diffs_are_filtered_too(repo, workspace):
     subprocess.run(f"{FIX}; echo 1 | tee reproduce.py tests/test_new.py", shell=True, cwd=repo, check=True)
     git(repo, "add", "-A")
-    patch = workspace.adopt(git(repo, "diff", "--cached"), keep="source")
-    assert (patch.paths, patch.dropped) == (("pkg/value.py",), ("reproduce.py", "tests/test_new.py"))
+    patch = workspace.adopt(git(repo, "diff", "--cached"))
+    assert (patch.paths, patch.dropped) == (("pkg/value.py", "tests/test_new.py"), ("reproduce.py",))
 
 
 def test_changes_to_different_lines_merge_over_a_shared_base(workspace):

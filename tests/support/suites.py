@@ -20,6 +20,7 @@ class CalcTests(unittest.TestCase):
     def test_even(self):
         self.assertEqual(half(4), 2)
 """
+PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest"
 FILES = {"calc.py": CALC, "tests/test_calc.py": TESTS}
 
 

@@ -1,19 +1,21 @@
 """Any other test command, read through the JUnit XML that it writes or else by its exit status."""
 
+import math
 import re
 import shlex
-from collections.abc import Sequence
+import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from gating.suite.outcomes import Outcome, Outcomes, Target
-from gating.suite.runners.protocol import TIMEOUTS_PER_RUN
-from gating.suite.runners.python import LONGEST_LOG, LONGEST_RESULTS, PYTHON
-from gating.workspace.paths import is_test
+from gating.suite.outcomes import Outcome, RunReport, RunRequest
+from gating.suite.runners.drivers.recorder import WAITING_SHARE
+from gating.suite.runners.protocol import ALL_TESTS, LONGEST_LOG, LONGEST_RESULTS, PYTHON
+from gating.workspace.file_names import is_named_like_a_test
 from gating.workspace.sandbox import Completed, Sandbox
 
 REPORT = '"$SRMA_DIR/junit.xml"'
-TEST_FILE = r"(.*/)?(test_[^/]*|[^/]*[._-](test|spec)|[^/]*Tests?)\.\w+"
+TEST_MODULE = re.compile(r"(.*/)?(test_[^/]*|[^/]*[._-](test|spec)|[^/]*Tests?)\.\w+")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class CommandRunner:
 
     command: str
     python = PYTHON
+    is_large = False
 
     @property
     def how_to_run(self) -> str:
@@ -31,25 +34,49 @@ class CommandRunner:
     def runs_files(self) -> bool:
         return "{file}" in self.command
 
-    def collects(self, path: str) -> bool:
-        return is_test(path) and re.fullmatch(TEST_FILE, path) is not None
+    def paths_to_run(self, request: RunRequest, files: Collection[str]) -> list[str]:
+        if not self.runs_files:
+            return [ALL_TESTS]
+        if request.targets is not None:
+            return [target.path for target in request.targets if target.path in files]
+        return sorted(path for path in files if TEST_MODULE.fullmatch(path) and is_named_like_a_test(path))
 
-    def run(self, sandbox: Sandbox, targets: Sequence[Target], timeout: float, seed: int) -> Outcomes:
+    def run(self, sandbox: Sandbox, request: RunRequest, files: Collection[str]) -> RunReport:
+        paths, budget = self.paths_to_run(request, files), math.inf if request.budget is None else request.budget
         outcomes: dict[str, Outcome] = {}
-        for target in targets:
-            command = self.command.replace("{junit}", REPORT).replace("{file}", shlex.quote(target.path))
-            done = sandbox.run(
-                f"rm -f {REPORT}; export PYTHONHASHSEED={seed}\n{command}",
-                timeout=timeout * TIMEOUTS_PER_RUN,
-                limit=LONGEST_LOG,
-            )
-            if "{junit}" not in self.command:
-                outcomes[f"{target.path}::exit status"] = by_status(done)
-            elif cases := read_junit(sandbox.run(f"cat {REPORT}", limit=LONGEST_RESULTS).output):
-                outcomes.update({f"{target.path}::{name}": outcome for name, outcome in cases.items()})
-            else:
-                outcomes[target.path] = Outcome("failed", "load", message="No test was reported.", trace=done.text)
-        return outcomes
+        collected: list[str] = []
+        seconds: dict[str, float] = {}
+        log = ""
+        for path in paths:
+            if budget <= 0:
+                collected.append(path)
+                continue
+            found, cost, log = self._run_once(sandbox, path, request)
+            outcomes |= found
+            collected += [test for test in found if test != path]
+            seconds |= dict.fromkeys(found, cost / len(found))
+            budget -= cost
+        return RunReport(outcomes, tuple(collected), seconds, log, modules=frozenset(paths))
+
+    def _run_once(self, sandbox: Sandbox, path: str, request: RunRequest) -> tuple[dict[str, Outcome], float, str]:
+        """The outcomes, the cost in seconds, and the output."""
+        command = self.command.replace("{junit}", REPORT).replace("{file}", shlex.quote(path))
+        began = time.monotonic()
+        done = sandbox.run(
+            f"rm -f {REPORT}; export PYTHONHASHSEED={request.seed}; trap 'times > \"$SRMA_DIR/times\"' EXIT\n{command}",
+            timeout=request.deadline,
+            limit=LONGEST_LOG,
+        )
+        waited = time.monotonic() - began
+        files = sandbox.run(f'cat "$SRMA_DIR/times"; printf "\\0"; cat {REPORT}', limit=LONGEST_RESULTS).output
+        times, _, report = files.partition(b"\0")
+        processor = sum(60 * int(minutes) + float(rest) for minutes, rest in re.findall(rb"(\d+)m([\d.]+)s", times))
+        cases = read_junit(report) if "{junit}" in self.command else {"exit status": by_status(done)}
+        if cases and done.status and not any(outcome.status == "failed" for outcome in cases.values()):
+            cases["exit status"] = by_status(done)  # Something failed that the report does not show.
+        outcomes = {f"{path}::{name}": outcome for name, outcome in cases.items()}
+        silent = {path: Outcome("failed", "load", message="No test was reported.", output=done.text)}
+        return outcomes or silent, max(processor, waited * WAITING_SHARE), done.text
 
 
 def by_status(done: Completed) -> Outcome:
@@ -59,7 +86,7 @@ def by_status(done: Completed) -> Outcome:
     return Outcome("failed", message=message, output=done.text, by_status=True)
 
 
-def read_junit(report: bytes) -> Outcomes:
+def read_junit(report: bytes) -> dict[str, Outcome]:
     """Outcomes by `class::name`, and none if `report` is not XML. Of cases that share a name, a failure counts."""
     try:
         cases = ElementTree.fromstring(report).iter("testcase")

@@ -1,16 +1,17 @@
 """What the verifier needs from a test runner."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Protocol
 
-from gating.suite.outcomes import Outcomes, Target
+from gating.suite.outcomes import RunReport, RunRequest
 from gating.workspace.sandbox import Sandbox
 
-EVERYTHING = "all tests"
-"""The path of the only target of a runner that cannot run single files."""
+ALL_TESTS = "all tests"
+"""Stands for the file in the test ids of a runner that cannot run single files."""
 
-TIMEOUTS_PER_RUN = 10
-"""A whole run may last this many times as long as one test may."""
+PYTHON = '"$(command -v python || command -v python3)"'
+LONGEST_LOG = 4000
+LONGEST_RESULTS = 1 << 27
 
 
 class Runner(Protocol):
@@ -20,14 +21,18 @@ class Runner(Protocol):
 
     @property
     def python(self) -> str:
-        """The shell words that start the Python of these tests, for scripts to use too."""
+        """The shell words that start the Python of these tests. Scripts and builds use the same Python."""
 
     @property
     def runs_files(self) -> bool:
-        """Whether targets can be files. If not, the only target is EVERYTHING."""
+        """Whether the runner can run single files. If not, it runs the whole suite whatever the targets."""
 
-    def collects(self, path: str) -> bool:
-        """Whether `path` is a file of tests, as opposed to their helpers and data."""
+    @property
+    def is_large(self) -> bool:
+        """Whether the suite is known to take too long to run whole."""
 
-    def run(self, sandbox: Sandbox, targets: Sequence[Target], timeout: float, seed: int) -> Outcomes:
-        """Run `targets` on the sandbox's tree, allowing a test `timeout` seconds. `seed` orders sets and the like."""
+    def run(self, sandbox: Sandbox, request: RunRequest, files: Collection[str]) -> RunReport:
+        """Run tests on the sandbox's tree, whose paths are `files`. Raises SandboxError only if the sandbox is down.
+
+        A command that fails, or finds no test, gives a report with no passing outcome and with its `log`.
+        """

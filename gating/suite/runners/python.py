@@ -1,106 +1,118 @@
 """The runners that work through a driver: pytest, unittest, Django's and sympy's, and single scripts."""
 
+import base64
 import io
 import json
 import re
 import secrets
 import tarfile
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import zlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from importlib import resources
+from typing import Any
 
-from gating.suite.drivers.recorder import sign
-from gating.suite.outcomes import Outcome, Outcomes, Target, file_of
-from gating.suite.runners.protocol import TIMEOUTS_PER_RUN
+from gating.suite.outcomes import Outcome, RunReport, RunRequest, Trace, file_of
+from gating.suite.runners.drivers.recorder import sign
+from gating.suite.runners.protocol import LONGEST_LOG, LONGEST_RESULTS, PYTHON
 from gating.workspace.sandbox import Sandbox
 
-PYTHON = '"$(command -v python || command -v python3)"'
-TEST_FILE = r"(.*/)?(tests?|test_[^/]*|[^/]*_tests?|unittest_[^/]*)\.py"
-LONGEST_LOG = 4000
-LONGEST_RESULTS = 1 << 26
-DISHONEST = Outcome("failed", "load", message="With this patch a false assertion no longer fails, so no result counts.")
+TEST_MODULE = r"(.*/)?(tests?|test_[^/]*|[^/]*_tests?|unittest_[^/]*)\.py"
+DISARMED = "With this patch a false assertion no longer fails, so no result counts."
 
 
 @dataclass(frozen=True)
 class PythonRunner:
-    """Runs `driver`, a module of `gating.suite.drivers`, with `python`, on files whose paths match `pattern`."""
+    """Runs `driver`, a module of `drivers`, with `python` and the user's `arguments`, after the shell code `prelude`.
+
+    A driver that has no discovery of its own takes the files whose paths match `pattern` as the whole suite.
+    """
 
     driver: str
     how_to_run: str
-    pattern: str = TEST_FILE
+    pattern: str = TEST_MODULE
     python: str = PYTHON
+    prelude: str = ""
+    arguments: str = ""
+    is_large: bool = False
     runs_files = True
 
-    def collects(self, path: str) -> bool:
-        return re.fullmatch(self.pattern, path) is not None
-
-    def run(self, sandbox: Sandbox, targets: Sequence[Target], timeout: float, seed: int) -> Outcomes:
-        outcomes, log = self.run_with_log(sandbox, targets, timeout, seed)
-        reported = set(map(file_of, outcomes))
-        silent = Outcome("failed", "load", message="No test of this file ran. The runner's output ends:", trace=log)
-        return {**{target.path: silent for target in targets if target.path not in reported}, **outcomes}
-
-    def run_with_log(
-        self, sandbox: Sandbox, targets: Sequence[Target], timeout: float, seed: int
-    ) -> tuple[Outcomes, str]:
-        """The outcomes that the driver recorded, and the end of what was printed."""
+    def run(self, sandbox: Sandbox, request: RunRequest, files: Collection[str]) -> RunReport:
         key = secrets.token_hex()
-        request = json.dumps({"key": key, "targets": list(map(vars, targets)), "timeout": timeout}, default=sorted)
-        # The working folder leaves the import path first, so that no file of a patch stands in for the driver's.
+        if request.targets is None:
+            paths, targets = sorted(filter(re.compile(self.pattern).fullmatch, files)), None
+        else:
+            paths, targets = [target.path for target in request.targets], list(map(vars, request.targets))
+        request_file = json.dumps(vars(request) | {"key": key, "paths": paths, "targets": targets}, default=sorted)
+        # The working folder leaves the import path first, so that no file of a patch stands in for a driver's.
         program = (
             "import os, sys; sys.path[0] = os.path.dirname(sys.argv[1]); "
             f"from srma_drivers.{self.driver} import main; main()"
         )
         sandbox.run(
-            'run="$SRMA_DIR/suite"; mkdir -p "$run" && : > "$run/results" && tar -xf - -C "$run" && '
-            f"PYTHONHASHSEED={seed} PYTHONIOENCODING=utf-8 PYTHONUNBUFFERED=1 "
-            f'{self.python} -c \'{program}\' "$run/request" < /dev/null > "$run/log" 2>&1',
-            stdin=_archive({**_drivers(), "request": request.encode()}),
-            timeout=timeout * TIMEOUTS_PER_RUN,
+            'run="$SRMA_DIR/suite" root=$PWD; mkdir -p "$run" && : > "$run/results" && tar -xf - -C "$run" || exit\n'
+            'exec < /dev/null > "$run/log" 2>&1\n'
+            f"export PYTHONHASHSEED={request.seed} PYTHONIOENCODING=utf-8 PYTHONUNBUFFERED=1\n"
+            f'{self.prelude}{self.python} -c \'{program}\' "$run/request" "$root" {self.arguments}',
+            stdin=_archive({**_drivers(), "request": request_file.encode()}),
+            timeout=request.deadline,
         )
         answer = sandbox.run(
             f'cd "$SRMA_DIR/suite"; cat results; printf "\\0"; tail -c {LONGEST_LOG} log', limit=LONGEST_RESULTS
         )
         results, _, log = answer.text.partition("\0")
-        return _read(results, key, targets), log
+        return _read_report(results, key, log)
 
 
 PYTEST = PythonRunner("run_pytest", "python -m pytest PATH/TO/test_file.py")
 UNITTEST = PythonRunner("run_unittest", "python -m unittest PATH/TO/test_file.py")
-SYMPY = PythonRunner("run_sympy", "python bin/test PATH/TO/test_file.py", r"(.*/)?test_[^/]*\.py")
+SYMPY = PythonRunner("run_sympy", "python bin/test PATH/TO/test_file.py", r"sympy/(.*/)?test_[^/]*\.py", is_large=True)
 DJANGO = PythonRunner(
     "run_django",
     "python tests/runtests.py --parallel 1 APP.MODULE (for tests/APP/MODULE.py)",
-    r"tests/(?!gis_tests/|test_runner_apps/|test_sqlite\.py)(.*/)?test[^/]*\.py",
+    r"tests/(?!gis_tests/|test_runner_apps/|import_error_package/|test_sqlite\.py)(.*/)?(test[^/]*|tests/__init__)\.py",
     python=f"LC_ALL=C.UTF-8 {PYTHON}",
+    is_large=True,
 )
 SCRIPT = PythonRunner("run_script", "python SCRIPT")
 
 
-def launched_by(runner: PythonRunner, prefix: str, python: str) -> PythonRunner:
-    """`runner` behind a user's variables or launcher, such as `TZ=UTC poetry run `, and with their interpreter."""
-    how_to_run = prefix + runner.how_to_run.replace("python", python or "python", 1)
-    return replace(runner, how_to_run=how_to_run, python=prefix + (python or ("python" if prefix else runner.python)))
-
-
-def _read(results: str, key: str, targets: Sequence[Target]) -> Outcomes:
-    """The last record of each test. A line that is forged, or that a kill cut short, is ignored."""
-    signed = (line.partition(" ") for line in results.split("\n"))
+def _read_report(results: str, key: str, log: str) -> RunReport:
+    """The last record of each test counts. A line that is forged, or that a kill cut short, is ignored."""
+    signed = (line.partition(" ") for line in results.split("\n") if line)
     entries = [json.loads(line) for signature, _, line in signed if signature == sign(key.encode(), line)]
-    if {"honest": False} in entries:
-        return {target.path: DISHONEST for target in targets}
-    return {entry["test"]: Outcome(**entry["outcome"]) for entry in entries if "test" in entry}
+    if {"assertions_work": False} in entries:
+        return RunReport(log=DISARMED)
+    listing = next((entry for entry in entries if "collected" in entry), {"collected": ()})
+    records = {entry["test"]: entry["outcome"] for entry in entries if "test" in entry}
+    return RunReport(
+        outcomes={test: Outcome(**outcome) for test, outcome in records.items()},
+        collected=tuple(listing["collected"]),
+        seconds={entry["timed"]: entry["seconds"] for entry in entries if "timed" in entry},
+        log=log,
+        modules=frozenset(listing.get("modules", map(file_of, listing["collected"]))),
+        patterns=tuple(listing.get("patterns", ())),
+        trace=_read_trace([entry for entry in entries if "traced" in entry]),
+    )
+
+
+def _read_trace(entries: Sequence[Any]) -> Trace:
+    executed = {
+        e["traced"]: int.from_bytes(zlib.decompress(base64.b64decode(e["executed"])), "little") for e in entries
+    }
+    functions = [(path, line) for entry in entries for path, line in entry["functions"]]
+    return Trace(functions, executed, while_loading=executed.pop(None, 0))
 
 
 @cache
 def _drivers() -> dict[str, bytes]:
-    sources = files("gating.suite.drivers").iterdir()
+    sources = resources.files("gating.suite.runners.drivers").iterdir()
     return {f"srma_drivers/{source.name}": source.read_bytes() for source in sources if source.name.endswith(".py")}
 
 
 def _archive(contents: dict[str, bytes]) -> bytes:
-    """Sent with every run, so that nothing that one patch did to the drivers outlives it."""
+    """The drivers are sent again with every run, in case a patch's code has changed them."""
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
         for name, content in contents.items():

@@ -1,4 +1,3 @@
-import sys
 from contextlib import ExitStack, closing
 
 import pytest
@@ -12,12 +11,18 @@ from tests.support.suites import FILES
 
 
 @pytest.fixture
-def open_verifier(tmp_path_factory):
-    """Opens verifiers on local sandboxes. Unless told otherwise they run unittest, which starts fastest."""
+def open_sandbox(tmp_path_factory):
     with ExitStack() as stack:
+        yield lambda files: stack.enter_context(
+            closing(LocalSandbox(make_repo(tmp_path_factory.mktemp("repo"), files)))
+        )
 
-        def open_verifier(files=FILES, command=f"{sys.executable} -m unittest", issue="", **options):
-            sandbox = stack.enter_context(closing(LocalSandbox(make_repo(tmp_path_factory.mktemp("repo"), files))))
-            return SuiteVerifier(Workspace(sandbox), SuiteOptions(**options), command, issue)
 
-        yield open_verifier
+@pytest.fixture
+def open_verifier(open_sandbox):
+    """Opens verifiers on local sandboxes. Unless told otherwise they run unittest, which starts fastest."""
+
+    def open_verifier(files=FILES, command="python -m unittest", issue="", keep_tests=False, **options):
+        return SuiteVerifier(Workspace(open_sandbox(files)), SuiteOptions(**options), command, issue, keep_tests)
+
+    return open_verifier

@@ -102,10 +102,14 @@ def test_nothing_is_drawn_before_the_episode_begins(on_terminal):
     assert on_terminal(prepare) == "Building the environment\r\n"
 
 
-def test_a_rejection_names_what_it_broke_and_not_what_failed_already(capsys):
-    play([gated("r1-w1", 0.4, 0.2, failing=("old",)), gated("r1-w2", 0.2, 0.3, failing=("old", "new"))])
+def test_a_decision_tells_a_tie_from_a_rejection_and_a_new_failure_from_an_old_one(capsys):
+    tied = gated("r1-w1", 0.2, 0.2).model_copy(update={"outcome": "tied"})
+    rejected = gated("r1-w2", 0.2, 0.3, failing=("old", "new"))
+    play([tied, rejected.model_copy(update={"outcome": "rejected", "new_failures": ("new",)})])
 
-    assert capsys.readouterr().err.partition("Rejected")[2].split()[-3:] == ["0.300", "fails", "new"]
+    told = " ".join(capsys.readouterr().err.split())
+    assert "Tied r1-w1" in told
+    assert told.endswith("Rejected r1-w2: risk 0.200 -> 0.300 now fails new still fails old")
 
 
 def test_reanchoring_is_told_when_it_moves_the_committed_risk(capsys):

@@ -1,0 +1,24 @@
+"""What a resumed episode takes from the log of the interrupted attempt. Conversations resume in `loop/replay.py`."""
+
+from agents.event_log import EventLog
+from agents.events import Closed, Planned, Proposed
+from agents.roles.context import RoleContext
+from agents.stop import Stop
+from gating.memory import Proposal
+
+
+def recorded_proposal(log: EventLog, name: str) -> Proposal | None:
+    return next((event.proposal for event in log.recorded(Proposed)[::-1] if event.proposal.name == name), None)
+
+
+def sandbox_died_before(log: EventLog, agent: str) -> bool:
+    return any(event.agent == agent and event.stop is Stop.SANDBOX_ERROR for event in log.recorded(Closed))
+
+
+def check_budget(context: RoleContext, round: int) -> None:
+    """Raise Stopped if the budget is spent at the end of `round`.
+
+    A resumed episode is charged at once for all its earlier calls. It must still reach the rounds that it paid for.
+    """
+    if all(planned.round <= round for planned in context.log.recorded(Planned)):
+        context.budget.check()

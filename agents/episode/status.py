@@ -1,0 +1,60 @@
+"""When an episode stops, and whether its result is verified. These rules are pure functions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from agents.stop import Stop, Stopped
+from agents.task import Result
+from gating.memory import Proposal
+from gating.suite.types import Delivery
+from gating.workspace.patch import Patch
+
+
+@dataclass(frozen=True)
+class RoundEnd:
+    """The state after a round's gate. `best_risk` is None if no proposal changed anything.
+
+    `runner_problem` is set if no test ran at all. `has_conflict` says that the parts of a split could not be merged.
+    """
+
+    best_risk: float | None
+    is_committed: bool
+    has_a_reproduction: bool = True
+    runner_problem: str = ""
+    has_conflict: bool = False
+    is_last_round: bool = False
+
+
+def stop_after(end: RoundEnd, consults_tests: bool = True) -> Stopped | None:
+    """Why the episode stops here, or None if it goes on. An ablation of the gate runs all its rounds."""
+    may_stop = consults_tests and end.best_risk is not None and not end.has_conflict
+    if end.runner_problem and (may_stop or end.is_last_round):
+        return Stopped(Stop.NO_TESTS, f"No test ran: {end.runner_problem}")
+    if may_stop and end.best_risk == 0 and not end.has_a_reproduction:
+        return Stopped(Stop.NO_REPRODUCTION, "No check reproduces the issue, so no test can show that it is fixed.")
+    if may_stop and end.best_risk == 0 and end.is_committed:
+        return Stopped(Stop.ZERO_RISK)
+    return Stopped(Stop.ROUND_LIMIT) if end.is_last_round else None
+
+
+def result_of(
+    ending: Stopped, proposal: Proposal | None, delivery: Delivery | None = None, is_committed: bool = False
+) -> Result:
+    """A result is verified only if the gate committed it, and the evidence on the delivered tree proves the fix."""
+    if proposal is None or not proposal.patch:
+        return Result("no_patch", ending.reason, ending.detail, proposal.patch if proposal else Patch())
+    is_verified = is_committed and delivery is not None and delivery.evidence.proves_the_fix
+    return Result(
+        "verified" if is_verified else "unverified",
+        ending.reason,
+        ending.detail,
+        delivery.patch if delivery else proposal.patch,
+        proposal.name,
+        proposal.reflection,
+        delivery.evidence if delivery else None,
+    )
+
+
+def unverified_draft(drafts: Iterable[Proposal]) -> Proposal | None:
+    """What to submit if the episode ends before any test has run on a proposal."""
+    return min((draft for draft in drafts if draft.patch), key=lambda draft: draft.precedence, default=None)

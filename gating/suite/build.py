@@ -1,0 +1,125 @@
+"""Rebuilding compiled and generated files, so that tests run on a patch's code and not on the base's products."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+
+from gating.suite.runners.protocol import LONGEST_LOG
+from gating.workspace.file_names import is_named_like_a_test
+from gating.workspace.patch import Patch
+from gating.workspace.sandbox import Completed
+from gating.workspace.workspace import Workspace
+
+COMPILED_SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|pyx|pxd|pxi|f|f90|rs)(\.tp|\.in)?")
+BUILD_TIMEOUT = 3600
+NO_BUILD = "true"
+"""The build command for a file that the tests compile by themselves."""
+
+_PIP_BUILD = "-m pip install --quiet --no-index --no-build-isolation --no-deps --editable ."
+_RULE = re.compile(r"^([^\s#:=%.][^\s:=]*): ([^=\n]*)$", re.MULTILINE)
+
+
+class Builder:
+    """Puts a patched tree in `workspace`, and builds it with the user's `command` or with one that it finds.
+
+    A command is trusted with a compiled source only if it passes on the base and fails once that file is corrupted.
+    `tests_fail` runs a few tests that pass on the base, on the tree as it is, and says whether one of them fails.
+    """
+
+    def __init__(self, workspace: Workspace, command: str | None, python: str, tests_fail: Callable[[], bool]) -> None:
+        self._workspace, self._given, self._python, self._tests_fail = workspace, command, python, tests_fail
+        self._command_for = cache(self._find_command)
+        self._works = cache(self._works_on_base)
+        self._built: dict[str, str] = {}
+        """The command for each input that differs from the base in the products that are on disk."""
+
+    def unbuilt(self, patch: Patch) -> list[str]:
+        """The compiled sources that `patch` changes and that no known command builds."""
+        commands = self._commands(patch)
+        return [path for path in _compiled_sources(patch) if path not in commands]
+
+    def lay_out(self, *patches: Patch) -> Completed | None:
+        """Reset the workspace to `patches` and rebuild. Returns the build that failed, if any. Raises PatchError."""
+        needed = self._commands(patches[0])
+        self._workspace.reset(*patches)
+        return self._rebuild(needed)
+
+    def _commands(self, patch: Patch) -> dict[str, str]:
+        if self._given:
+            return dict.fromkeys(patch.paths or ["."], self._given)
+        existing = set(self._workspace.files()).intersection(patch.paths)
+        compiled = _compiled_sources(patch)
+        commands = {path: command for path in compiled if path in existing and (command := self._command_for(path))}
+        for path in patch.paths:
+            if path in compiled and path not in existing:
+                commands[path] = next(iter(commands.values()), None) or next(
+                    filter(self._works, self._candidates()), ""
+                )
+            elif path not in compiled and self._is_input_of_make(path) and self._works(self._make):
+                commands[path] = self._make
+        return {path: command for path, command in commands.items() if command}
+
+    def _rebuild(self, needed: dict[str, str]) -> Completed | None:
+        """Also rebuilds what the last tree had changed, to bring those products back."""
+        stale = {path: command for path, command in (self._built | needed).items() if command != NO_BUILD}
+        if stale and stale.keys() != {"."}:  # Build tools compare times, some of them in whole seconds.
+            self._workspace.sandbox.run(f"sleep 1; touch -c -- {shlex.join(stale)}")
+        failed = next((done for done in map(self._run, dict.fromkeys(stale.values())) if done.status), None)
+        self._built = stale if failed else needed
+        return failed
+
+    def _find_command(self, path: str) -> str | None:
+        for command in (NO_BUILD, *self._candidates()):
+            if command == NO_BUILD or self._works(command):
+                self.lay_out(Patch())
+                self._workspace.sandbox.run(f"sleep 1; echo ') ] }}' > {shlex.quote(path)}")
+                if self._tests_fail() if command == NO_BUILD else self._run(command).status:
+                    self._built[path] = command
+                    return command
+        return None
+
+    def _candidates(self) -> Iterator[str]:
+        """The forced builds come after the plain ones, for headers on which no rule depends."""
+        files = self._workspace.files()
+        make = [self._make] if self._make_products else []
+        setup = [f"{self._python} setup.py build_ext --inplace"] if "setup.py" in files else []
+        yield from make + setup
+        yield from [f"{command} --always-make" for command in make] + [f"{command} --force" for command in setup]
+        if "pyproject.toml" in files and not setup:
+            yield f"{self._python} {_PIP_BUILD}"
+
+    def _works_on_base(self, command: str) -> bool:
+        self.lay_out(Patch())
+        return self._run(command).status == 0
+
+    def _is_input_of_make(self, path: str) -> bool:
+        return bool(self._make_products) and any(path in inputs for inputs in self._make_rules.values())
+
+    @property
+    def _make(self) -> str:
+        """Products are named one by one, because a Makefile's default target may do anything, such as publish."""
+        return f"make {shlex.join(self._make_products)}"
+
+    @cached_property
+    def _make_products(self) -> list[str]:
+        """The targets of the Makefile that exist as files outside the snapshot."""
+        targets = sorted(self._make_rules.keys() - set(self._workspace.files()))
+        script = f'for file in {shlex.join(targets)}; do [[ ! -f $file ]] || echo "$file"; done'
+        return self._workspace.sandbox.run(script).text.splitlines() if targets else []
+
+    @cached_property
+    def _make_rules(self) -> dict[str, list[str]]:
+        if {"Makefile", "makefile", "GNUmakefile"}.isdisjoint(self._workspace.files()):
+            return {}
+        self._workspace.reset()
+        # Asked for a target that does not exist, make prints its rules and runs none of them.
+        rules = self._workspace.sandbox.run("make -pqr .no-such-target 2> /dev/null", limit=1 << 24).text
+        return {target: inputs.split() for target, inputs in _RULE.findall(rules)}
+
+    def _run(self, command: str) -> Completed:
+        return self._workspace.sandbox.run(command, timeout=BUILD_TIMEOUT, limit=LONGEST_LOG)
+
+
+def _compiled_sources(patch: Patch) -> list[str]:
+    return [path for path in patch.paths if COMPILED_SOURCE.fullmatch(path) and not is_named_like_a_test(path)]

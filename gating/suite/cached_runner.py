@@ -1,0 +1,92 @@
+"""Runs tests on patched trees in the verifier's sandbox, and remembers each run."""
+
+from dataclasses import replace
+
+from gating.suite.build import Builder
+from gating.suite.changes import BASE, Change
+from gating.suite.options import SuiteOptions
+from gating.suite.outcomes import MISSING, Outcome, RunReport, RunRequest, Target, Targets, targets_of
+from gating.suite.runners.choose import RunnerTrial
+from gating.suite.runners.command import by_status
+from gating.suite.runners.protocol import PYTHON
+from gating.suite.runners.python import SCRIPT, PythonRunner
+from gating.suite.tampering import adds_a_clean_exit
+from gating.suite.types import Overlay
+from gating.workspace.workspace import Workspace
+
+NO_OVERLAY = Overlay()
+SCRIPT_FILE = "srma_check.py"
+LONGEST_OUTPUT = 20_000
+ATTEMPTS_PER_ROUND = 100
+UNTRUSTED = Outcome("failed", message="The patch adds an exit with status 0, so an exit status proves nothing.")
+
+
+def base_request(options: SuiteOptions, suite_seconds: float) -> RunRequest:
+    """The deadline leaves room for a machine that is ten times slower than when the suite was measured."""
+    timeout = options.test_timeout
+    return RunRequest(timeout=timeout, loading_timeout=5 * timeout, deadline=10 * (timeout + suite_seconds))
+
+
+class CachedRunner:
+    """Owns `workspace`. Not thread-safe. A run is reused only for the very same tree, tests and attempt.
+
+    `request` holds the limits of every run, and the baseline adjusts it to what it finds.
+    """
+
+    def __init__(self, workspace: Workspace, trial: RunnerTrial, options: SuiteOptions) -> None:
+        self.workspace, self.runner = workspace, trial.runner
+        self.request = base_request(options, options.test_budget)
+        self.builder = Builder(workspace, options.build_command, trial.runner.python, self._trial_tests_fail)
+        self._trial_tests = [test for test, outcome in trial.report.outcomes.items() if outcome.passed]
+        self._reports: dict[tuple[str, Overlay, Targets, int], RunReport] = {}
+        self._round = 0
+
+    def run(self, change: Change, targets: Targets, attempt: int = 0, overlay: Overlay = NO_OVERLAY) -> RunReport:
+        """An `attempt` above 0 is an independent rerun, with another hash seed. Raises PatchError."""
+        key = (change.patch.text, overlay, targets if self.runner.runs_files else None, attempt)
+        if targets == ():
+            return RunReport()
+        if key not in self._reports:
+            seed = attempt and attempt + self._round * ATTEMPTS_PER_ROUND
+            ignored = self.request.ignored_warnings if overlay == NO_OVERLAY else ()
+            request = replace(self.request, targets=targets, seed=seed, ignored_warnings=ignored)
+            self._reports[key] = self.run_uncached(request, change, overlay)
+        return self._reports[key]
+
+    def runs_so_far(self, change: Change, targets: Targets, overlay: Overlay) -> list[RunReport]:
+        key = (change.patch.text, overlay, targets if self.runner.runs_files else None)
+        return [report for known, report in self._reports.items() if known[:3] == key]
+
+    def forget_reruns(self) -> None:
+        """Later reruns are made afresh, so that two chance failures in a row do not stand for good."""
+        self._round += 1
+        self._reports = {key: report for key, report in self._reports.items() if key[3] == 0}
+
+    def run_uncached(self, request: RunRequest, change: Change = BASE, overlay: Overlay = NO_OVERLAY) -> RunReport:
+        if failed_build := self.builder.lay_out(change.patch, overlay.tests):
+            return RunReport(log=f"The build failed:\n{failed_build.text}")
+        if overlay.script:
+            report = RunReport({SCRIPT_FILE: self._run_script(overlay.script, request)})
+        else:
+            deleted = set(change.patch.paths) - change.after.keys()
+            files = {*self.workspace.files(), *change.patch.paths, *overlay.tests.paths} - deleted
+            report = self.runner.run(self.workspace.sandbox, request, files)
+        if adds_a_clean_exit(change):
+            doubted = {test: UNTRUSTED for test, outcome in report.outcomes.items() if outcome.by_status}
+            return replace(report, outcomes={**report.outcomes, **doubted})
+        return report
+
+    def _run_script(self, script: str, request: RunRequest) -> Outcome:
+        sandbox = self.workspace.sandbox
+        sandbox.run(f"cat > {SCRIPT_FILE} && chmod +x {SCRIPT_FILE}", stdin=script.encode(errors="replace"))
+        if script.startswith("#!") and "python" not in script.partition("\n")[0]:
+            command = f"PYTHONHASHSEED={request.seed} PYTHONIOENCODING=utf-8 ./{SCRIPT_FILE}"
+            return by_status(sandbox.run(command, timeout=request.timeout, limit=LONGEST_OUTPUT))
+        runner = replace(SCRIPT, python=self.runner.python if isinstance(self.runner, PythonRunner) else PYTHON)
+        report = runner.run(sandbox, replace(request, targets=(Target(SCRIPT_FILE),)), ())
+        return replace(report.outcomes.get(SCRIPT_FILE, MISSING), output=report.log)
+
+    def _trial_tests_fail(self) -> bool:
+        request = replace(self.request, targets=targets_of(self._trial_tests))
+        report = self.runner.run(self.workspace.sandbox, request, self.workspace.files())
+        return not all(report.outcome_of(test).passed for test in self._trial_tests)

@@ -1,0 +1,128 @@
+"""Choosing the one runner of a repository's tests, and proving that it can run a test."""
+
+import re
+import shlex
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from gating.suite.outcomes import RunReport, RunRequest, file_of, targets_of
+from gating.suite.runners.command import CommandRunner
+from gating.suite.runners.protocol import PYTHON, Runner
+from gating.suite.runners.python import DJANGO, PYTEST, SYMPY, TEST_MODULE, UNITTEST, PythonRunner
+from gating.workspace.file_names import TEST_FOLDER, folders_of
+from gating.workspace.sandbox import Sandbox
+
+TOX = CommandRunner("tox -e py -- --junitxml={junit} {file}")
+OTHER_LANGUAGES = {
+    "Cargo.toml": "cargo test",
+    "go.mod": "go test ./...",
+    "package.json": "npm test",
+    "pom.xml": "mvn -q test",
+    "gradlew": "./gradlew test",
+}
+
+TRIAL_SECONDS = 3
+TRIAL_FILES = 3
+
+_PYTHON_COMMAND = re.compile(
+    r"(?P<prelude>(?:[^\n|]*&& *)?)"
+    r"(?P<launcher>(?:\w+=\S* +)*(?:(?:uv|poetry|pdm|hatch|pipenv) run +)?)"
+    r"(?:(?P<python>\S*python[\d.]*) +)?(?:-m +)?"
+    r"(?P<tool>pytest|py\.test|unittest|\S*runtests\.py|\S*bin/test)"
+    r"(?P<arguments>(?: +(?:'[^']*'|\"[^\"]*\"|[^\s;&|<>{'\"])+)*?)(?: +2>&1)?"
+)
+_USUAL_FLAGS = re.compile(
+    r"( +(--settings[= ]test_sqlite|--(parallel|verbosity)[= ]\d|-v ?\d?|-C|--noinput|--verbose))*"
+)
+"""Arguments of Django's and sympy's own commands that do not change which tests run."""
+
+
+@dataclass(frozen=True)
+class RunnerTrial:
+    """A runner, and the report of a short run on the base."""
+
+    runner: Runner
+    report: RunReport
+
+    @property
+    def ran_a_test(self) -> bool:
+        return any(outcome.passed or outcome.failed_an_assertion for outcome in self.report.outcomes.values())
+
+    @property
+    def last_words(self) -> str:
+        """The end of what the runner said, on one line."""
+        errors = [f"{test}: {each.error}: {each.message}" for test, each in self.report.outcomes.items() if each.error]
+        lines = errors[:1] or [line for line in self.report.log.splitlines() if line.strip()][-3:]
+        return " ".join(" ".join(lines).split())[-400:] or "it found no test"
+
+
+def choose_runner(candidates: Iterable[Runner], try_runner: Callable[[Runner], RunReport]) -> RunnerTrial:
+    """The first of `candidates` that runs a test. If none does, the first: it may still be able to run checks."""
+    trials: dict[Runner, RunnerTrial] = {}
+    for runner in candidates:
+        if runner not in trials:
+            trials[runner] = RunnerTrial(runner, try_runner(runner))
+            if trials[runner].ran_a_test:
+                return trials[runner]
+    return next(iter(trials.values()))
+
+
+def try_briefly(runner: Runner, sandbox: Sandbox, files: Collection[str], request: RunRequest) -> RunReport:
+    """Collect the whole suite, and run its first tests for a few seconds. For a small suite, that is all of it."""
+    request = replace(request, budget=TRIAL_SECONDS, trace=True)
+    if not runner.is_large:
+        return runner.run(sandbox, request, files)
+    listing = runner.run(sandbox, replace(request, budget=0, trace=False), files)  # A real run would set up all of it.
+    first_files = list(dict.fromkeys(map(file_of, listing.collected)))[:TRIAL_FILES]
+    report = runner.run(sandbox, replace(request, targets=targets_of(first_files)), files) if first_files else listing
+    outcomes = {**listing.outcomes, **report.outcomes}
+    return replace(report, outcomes=outcomes, collected=listing.collected, modules=listing.modules)
+
+
+def candidate_runners(sandbox: Sandbox, files: Collection[str], command: str | None) -> Iterator[Runner]:
+    """The runner for the user's `command`, if there is one, and then those that the repository's `files` suggest."""
+    if command:
+        yield runner_for(command, files)
+    if own := _own_runner(files):
+        yield own
+    modules = list(filter(re.compile(TEST_MODULE).fullmatch, files))
+    commands = [CommandRunner(command) for marker, command in OTHER_LANGUAGES.items() if marker in files]
+    if commands and not modules:
+        yield from commands
+        return
+    if sandbox.run(f"{PYTHON} -c 'import importlib.util as u, sys; sys.exit(not u.find_spec(\"pytest\"))'").status == 0:
+        yield PYTEST
+        folders = {next(filter(TEST_FOLDER.fullmatch, folders_of(path)), path) for path in modules}
+        yield replace(PYTEST, arguments=shlex.join(sorted(folders)))  # Collecting from the root can end pytest.
+    elif "tox.ini" in files and sandbox.run("grep -q 'pytest.*posargs' tox.ini && command -v tox").status == 0:
+        yield TOX
+    if "manage.py" in files:
+        yield CommandRunner("python manage.py test")
+    yield UNITTEST
+    yield from commands
+
+
+def runner_for(command: str, files: Collection[str]) -> Runner:
+    """A command that starts a known Python runner gets a result for each test. Any other command is run as it is."""
+    if not (parts := _PYTHON_COMMAND.fullmatch(command.strip())):
+        return CommandRunner(command)
+    runner: PythonRunner | None
+    if parts["tool"] in ("pytest", "py.test", "unittest"):
+        runner = replace(UNITTEST if parts["tool"] == "unittest" else PYTEST, arguments=parts["arguments"].strip())
+    else:
+        runner = _own_runner(files) if _USUAL_FLAGS.fullmatch(parts["arguments"]) else None
+    if runner is None:
+        return CommandRunner(command)
+    launcher, python = parts["launcher"], parts["python"]
+    return replace(
+        runner,
+        how_to_run=parts["prelude"] + launcher + runner.how_to_run.replace("python", python or "python", 1),
+        python=launcher + (python or ("python" if launcher else runner.python)),
+        prelude=parts["prelude"],
+    )
+
+
+def _own_runner(files: Collection[str]) -> PythonRunner | None:
+    if "tests/runtests.py" in files and "django/__init__.py" in files:
+        return DJANGO
+    return SYMPY if "bin/test" in files and "sympy/__init__.py" in files else None

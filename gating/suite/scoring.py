@@ -1,0 +1,157 @@
+"""Running the suite on one patch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from gating.suite.cached_runner import CachedRunner
+from gating.suite.changes import Change
+from gating.suite.diagnostics import diagnose
+from gating.suite.existing_tests import ExistingTests, TestIds
+from gating.suite.layout import SuiteLayout
+from gating.suite.outcomes import Outcome, RunReport, Target, Targets, file_of, function_of
+from gating.suite.reruns import check_outcomes, regressions
+from gating.suite.risk import risk_of
+from gating.suite.suite import Suite
+from gating.suite.tampering import tampered_paths
+from gating.suite.types import Evidence, SuiteTest
+from gating.suite.weakening import lost_assertions
+from gating.workspace.patch import Patch
+
+FEWER_ASSERTIONS = Outcome(
+    "failed", message="The patch removes assertions from this test. Update it and keep the rest."
+)
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    """How the suite ended on a patch. `outcomes` has every check, and of the existing tests only the broken ones.
+
+    `source` is the patch without its changes to tests and their configuration.
+    """
+
+    source: Change
+    outcomes: Mapping[SuiteTest, Outcome] = field(default_factory=dict)
+    evidence: Evidence = field(default_factory=lambda: Evidence(0))
+    broken_by_source: frozenset[str] = frozenset()
+    passes_a_retired_test: bool = False
+
+    @property
+    def passed(self) -> dict[SuiteTest, bool]:
+        return {test: outcome.passed for test, outcome in self.outcomes.items()}
+
+
+class PatchScorer:
+    """A patch is run twice over: its source against the original tests, so that editing tests gains nothing, and
+    then exactly as it is. The two are one run if the patch changes no test.
+
+    With `keep_tests` the user gets the patch's tests, so its new tests must pass, and retired ones must be updated.
+    Every method raises PatchError for a patch that does not apply.
+    """
+
+    def __init__(self, runs: CachedRunner, existing: ExistingTests, layout: SuiteLayout, keep_tests: bool) -> None:
+        self._runs, self._existing, self._layout, self._keep_tests = runs, existing, layout, keep_tests
+        self.whole_change = cache(lambda patch: Change.read(runs.workspace, patch))
+        self.source_change = cache(self._source_change)
+
+    def score(self, patch: Patch, suite: Suite) -> SuiteRun:
+        source = self.source_change(patch)
+        outcomes = {
+            test: outcome
+            for check in suite.checks.values()
+            for test, outcome in check_outcomes(self._runs, source, check).items()
+            if test.id not in suite.retired
+        }
+        by_source = self.broken_by_source(patch, suite) if patch else {}
+        broken = by_source | self.broken_as_delivered(patch, suite) if patch else {}
+        outcomes |= {SuiteTest(test, test, "existing", file_of(test)): outcome for test, outcome in broken.items()}
+
+        def ids(passed: bool, *roles: str) -> tuple[str, ...]:
+            return tuple(
+                test.id for test, outcome in outcomes.items() if outcome.passed == passed and test.role in roles
+            )
+
+        original_tests = self._runs.run(source, self._existing.targets(suite.existing)) if patch else RunReport()
+        passes_retired = any(original_tests.outcome_of(test).passed for test in suite.retired)
+        run = SuiteRun(source, outcomes, broken_by_source=frozenset(by_source), passes_a_retired_test=passes_retired)
+        evidence = Evidence(
+            risk_of(run.passed),
+            fixed=ids(True, "reproduces"),
+            held=ids(True, "guards"),
+            failing=ids(False, "reproduces", "guards"),
+            broken=tuple(broken),
+            outdated=tuple(test for test in broken if test in suite.retired),
+        )
+        evidence = self.with_counts(evidence, patch, suite, selected_for=patch)
+        return replace(run, evidence=replace(evidence, diagnostic=diagnose(outcomes, evidence)))
+
+    def broken_by_source(self, patch: Patch, suite: Suite) -> dict[str, Outcome]:
+        """The original tests that the source changes of `patch` break."""
+        tests = [test for test in self._passing_on_base(suite.existing) if test not in suite.retired]
+        targets, on_base = self._existing.targets(suite.existing), self._existing.baseline.outcomes
+        return regressions(self._runs, self.source_change(patch), targets, on_base, tests)
+
+    def broken_as_delivered(self, patch: Patch, suite: Suite) -> dict[str, Outcome]:
+        """The tests that fail on the base with exactly `patch` applied, and did not fail before."""
+        change, on_base = self.whole_change(patch), self._existing.baseline.outcomes
+        targets = self._delivered_targets(change, suite.existing)
+        report = self._runs.run(change, targets)
+        tests = dict.fromkeys(self._passing_on_base(suite.existing))
+        if not self._keep_tests:
+            return regressions(self._runs, change, targets, on_base, (t for t in tests if t not in suite.retired))
+        renamed = {test for test in suite.retired if self._has_a_new_id(test, report)}
+        counted = (test for test in tests | dict.fromkeys(report.outcomes) if test not in renamed)
+        weakened = [
+            "::".join(filter(None, [path, *name.split(".")]))
+            for path, before in change.before.items()
+            if path not in self.source_change(patch).patch.paths
+            for name in lost_assertions(before, change.after.get(path, b""))
+        ]
+        return dict.fromkeys(weakened, FEWER_ASSERTIONS) | regressions(self._runs, change, targets, on_base, counted)
+
+    def with_counts(self, evidence: Evidence, patch: Patch, suite: Suite, selected_for: Patch) -> Evidence:
+        """`evidence`, with how many existing tests ran on `patch` and with what its run could not show."""
+        baseline, change = self._existing.baseline, self.whole_change(patch)
+        report = self._runs.run(change, self._delivered_targets(change, suite.existing)) if patch else RunReport()
+        passing = self._passing_on_base(suite.existing)
+        ran = {*passing, *(test for test in report.outcomes if test in baseline.tests)}
+        gaps = [
+            f"{path} was not rebuilt, so no test ran its new code. Give --build-command"
+            for path in self._runs.builder.unbuilt(patch)
+        ]
+        if any(outcome.by_status and not outcome.passed and t not in passing for t, outcome in report.outcomes.items()):
+            gaps.append("The test command fails with and without the patch, and gives no result for each test")
+        return replace(
+            evidence,
+            kept=sum(test not in evidence.broken and (not patch or report.outcome_of(test).passed) for test in passing),
+            ran=len(ran),
+            total=len(baseline.tests),
+            not_run=self._existing.why_not_run(self.whole_change(selected_for), ran) if patch else "",
+            gaps=tuple(gaps),
+        )
+
+    def _source_change(self, patch: Patch) -> Change:
+        workspace, change = self._runs.workspace, self.whole_change(patch)
+        tampered = tampered_paths(change, set(workspace.files()), self._runs.runner.how_to_run)
+        return self.whole_change(workspace.without(patch, self._layout.tests_in(patch, workspace).union(tampered)))
+
+    def _passing_on_base(self, tests: TestIds) -> list[str]:
+        baseline = self._existing.baseline
+        chosen = baseline.tests if tests is None else filter(tests.__contains__, baseline.tests)
+        return [test for test in chosen if test in baseline.outcomes and baseline.outcomes[test].passed]
+
+    def _delivered_targets(self, change: Change, tests: TestIds) -> Targets:
+        """The targets of `tests`, and the test modules that `change` adds or edits, whole."""
+        if (targets := self._existing.targets(tests)) is None:
+            return None
+        edited = [path for path, content in change.after.items() if self._layout.is_module(path, content)]
+        by_path = {target.path: target for target in targets} | {path: Target(path) for path in edited}
+        return tuple(by_path.values())
+
+    def _has_a_new_id(self, test: str, report: RunReport) -> bool:
+        """Whether a case is gone and its function has as many cases as before. An id can hold the expected value."""
+
+        def cases(tests: Mapping[str, object]) -> int:
+            return sum((file_of(other), function_of(other)) == (file_of(test), function_of(test)) for other in tests)
+
+        return test not in report.outcomes and cases(report.outcomes) >= cases(self._existing.baseline.tests)

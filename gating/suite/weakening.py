@@ -1,0 +1,47 @@
+"""Whether a change to an existing test file takes anything away from its tests."""
+
+import re
+from collections import Counter
+
+from gating.suite.symbols import definitions, functions
+
+_ASSERTION = re.compile(rb"^[^#\n]*?(\bassert|\braises\(|\bwarns\(|\bexpect\(|\bt\.(Error|Fatal))", re.MULTILINE)
+_IMPORT = re.compile(rb"\s*(import |from \S+ import |use |#include|.*\brequire\()")
+_RETURN = re.compile(rb"^\s*return\b", re.MULTILINE)
+
+
+def only_adds(before: bytes, after: bytes) -> bool:
+    """Whether every line but the imports is still there, in order, and no function is shadowed or returns sooner."""
+    remaining = iter(_code_lines(after))
+    if not all(line in remaining for line in _code_lines(before)):
+        return False
+    old, new = (Counter(each.name for each in definitions(side) if each.kind != "import") for side in (before, after))
+    old_bodies, new_bodies = _bodies(before), _bodies(after)
+    shadowed = any(
+        new[each.name] > old[each.name] for each in definitions(before) if each.kind in ("function", "class")
+    )
+    return not shadowed and all(
+        len(_RETURN.findall(new_bodies.get(name, b""))) <= len(_RETURN.findall(body))
+        for name, body in old_bodies.items()
+    )
+
+
+def lost_assertions(before: bytes, after: bytes) -> list[str]:
+    """The tests that have fewer assertions than before. Outside Python the whole file is one test, with no name."""
+    old, new = (_bodies(before), _bodies(after)) if functions(before) else ({"": before}, {"": after})
+    return [
+        name
+        for name, body in old.items()
+        if name in new and len(_ASSERTION.findall(new[name])) < len(_ASSERTION.findall(body))
+    ]
+
+
+def _bodies(source: bytes) -> dict[str, bytes]:
+    lines = source.splitlines(keepends=True)
+    return {name: b"".join(lines[f.lines.start - 1 : f.lines.stop - 1]) for name, f in functions(source).items()}
+
+
+def _code_lines(source: bytes) -> list[bytes]:
+    imports = {number for each in definitions(source) if each.kind == "import" for number in each.lines}
+    lines = (line for number, line in enumerate(source.splitlines(), 1) if number not in imports)
+    return [line.strip().removesuffix(b",") for line in lines if line.strip() and not _IMPORT.match(line)]

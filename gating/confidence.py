@@ -8,7 +8,7 @@ from gating.verifier import Probe
 DELTA = 0.05
 MAX_PROBES = 32
 STAKES = (0.4, 0.7, 1.0)
-HOPELESS = 0.25
+GIVE_UP_WEALTH = 0.25
 
 
 def margin(probes: int, delta: float) -> float:
@@ -17,29 +17,31 @@ def margin(probes: int, delta: float) -> float:
 
 
 def lower_at_fixed(probe: Probe, probes: int = MAX_PROBES, delta: float = DELTA) -> bool:
-    """Whether the candidate's risk is confidently lower after exactly `probes` a side. At δ = 0.05, never under 9."""
+    """Whether the candidate's risk is confidently lower after exactly `probes` a side.
+
+    At δ = 0.05, the answer is always no for fewer than 9 probes.
+    """
     return fmean(_drop(probe) for _ in range(probes)) > 2 * margin(probes, delta)
 
 
 def lower_adaptively(probe: Probe, cap: int = MAX_PROBES, delta: float = DELTA) -> bool:
-    """The same question, stopping as soon as it is decided. Undecided at `cap` probes a side means no.
+    """Like `lower_at_fixed`, but stops as soon as the answer is clear. If it is not clear after `cap` probes, it is no.
 
-    Every look at the data is another chance of a false acceptance. Dividing δ among Hoeffding bounds pays for that
-    with wider margins, and for noise that is not there. So this bets on each drop instead, at a few stakes. If the
-    candidate is no better, the bets are at best fair, and by Ville's inequality the chance that they ever multiply
-    their money by 1/δ is at most δ, over all looks together. Giving up early can only lower that chance.
+    Each look at the data is another chance of a false acceptance. Dividing δ among the looks would widen every margin,
+    so this is a betting test instead: each probe multiplies a wealth by 1 + stake × drop. If the candidate is no
+    better, Ville's inequality says that the mean wealth ever reaches 1/δ with probability at most δ.
 
-    It accepts on no fewer probes than the fixed form could.
+    It never accepts on fewer probes than `lower_at_fixed` could.
     """
-    purses, lead = dict.fromkeys(STAKES, 1.0), 0.0
+    wealths, total_drop = dict.fromkeys(STAKES, 1.0), 0.0
     for taken in range(1, cap + 1):
         drop = _drop(probe)
-        lead += drop
-        purses = {stake: purse * (1 + stake * drop) for stake, purse in purses.items()}
-        wealth, enough = fmean(purses.values()), 2 * margin(taken, delta) < 1
+        total_drop += drop
+        wealths = {stake: wealth * (1 + stake * drop) for stake, wealth in wealths.items()}
+        wealth, enough = fmean(wealths.values()), 2 * margin(taken, delta) < 1
         if enough and wealth >= 1 / delta:
             return True
-        if wealth <= HOPELESS or (enough and lead <= 0):
+        if wealth <= GIVE_UP_WEALTH or (enough and total_drop <= 0):
             return False
     return False
 

@@ -29,7 +29,7 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Workboard:
-    """The execution memory: the committed patch, and the reflections that were committed on the way to it."""
+    """The execution memory: the committed patch, and the reflections of all committed proposals."""
 
     patch: Patch = field(default_factory=Patch)
     reflections: tuple[str, ...] = ()

@@ -34,7 +34,7 @@ class Coupling:
 
     @property
     def slack(self) -> float:
-        """η = 2dκ: how near the workers' better responses come to the joint best before they settle."""
+        """η = 2dκ. When each worker improves only its own part, the team ends within this of a joint optimum."""
         return 2 * self.degree * self.strength
 
 

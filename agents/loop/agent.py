@@ -69,6 +69,18 @@ class Agent(Generic[R]):
         self._transcript.close(Stop.SUBMITTED)
         return turn.value
 
+    def run_to_stop(self, opening: Sequence[Message]) -> R | Stopped:
+        """Like `run`, but returns the Stopped of a conversation that reaches a limit or stalls.
+
+        A stop from outside, such as Ctrl-C or an outage, is still raised.
+        """
+        try:
+            return self.run(opening)
+        except Stopped as stopped:
+            if not stopped.reason.is_final:
+                raise
+            return stopped
+
     def _next_reply(self, history: History) -> Reply:
         if recorded := self._transcript.recorded_reply():
             return recorded

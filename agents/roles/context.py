@@ -45,9 +45,7 @@ class RoleContext:
     ) -> Answer | Stopped:
         """Run one conversation with a shell in `workspace`, until one of `tools` ends it.
 
-        `number` is a worker's, and chooses its model.
-        A conversation that reaches a limit or gets stuck returns its Stopped, since what it left behind may still be
-        of use. A stop from outside, such as Ctrl-C or a provider that is down, is raised.
+        `number` is a worker's number, which chooses its model. `Agent.run_to_stop` says what is returned and raised.
         """
         opening = [
             Message("system", self.prompts.render("system")),
@@ -57,9 +55,4 @@ class RoleContext:
         shell = bash(workspace.sandbox, self.options.command_timeout, self.prompts, self.budget)
         model = self.models(role, number)
         agent = Agent(name, model, [shell, *tools], self.budget, self.log, self.prompts, max_steps)
-        try:
-            return agent.run(opening)
-        except Stopped as stopped:
-            if not stopped.reason.is_final:
-                raise
-            return stopped
+        return agent.run_to_stop(opening)

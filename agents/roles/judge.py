@@ -10,7 +10,6 @@ from agents.loop.agent import Agent
 from agents.loop.tools import Done, Tool
 from agents.model.messages import Message
 from agents.model.protocol import Model
-from agents.stop import Stopped
 from gating.gates import Judge
 from prompts import Prompts
 
@@ -34,11 +33,6 @@ def model_judge(goal: str, model: Model, budget: Budget, log: EventLog, prompts:
     def judge(kept: str, candidate: str) -> bool:
         brief = prompts.render("judge", goal=goal, kept=kept, candidate=candidate)
         agent = Agent(f"judge-{next(numbers)}", model, [DECIDE], budget, log, prompts, MAX_STEPS)
-        try:
-            return agent.run([Message("user", brief)])
-        except Stopped as stopped:
-            if not stopped.reason.is_final:
-                raise
-            return False
+        return agent.run_to_stop([Message("user", brief)]) is True
 
     return judge

@@ -48,7 +48,7 @@ class Excerpt(BaseModel):
     last_line: int = Field(ge=1)
 
 
-class Report(Plans):
+class ScoutingReport(Plans):
     """Finish scouting, and hand over what you found with your plans."""
 
     findings: str = Field(
@@ -79,7 +79,9 @@ def scout(context: RoleContext, workspace: Workspace) -> Scouting:
     brief = context.prompts.render(
         "scout", workers=workers, test_command=task.test_command, lessons=task.strategy.lessons
     )
-    report = context.run_agent("scout", "orchestrator", workspace, brief, [_plan_tool(Report, context)], SCOUT_STEPS)
+    report = context.run_agent(
+        "scout", "orchestrator", workspace, brief, [_plan_tool(ScoutingReport, context)], SCOUT_STEPS
+    )
     workspace.reset()
     if isinstance(report, Stopped):
         return Scouting((Plan("rivals", (Subtask(context.prompts.render("unplanned")),) * workers),))
@@ -90,7 +92,7 @@ def scout(context: RoleContext, workspace: Workspace) -> Scouting:
 def replan(
     context: RoleContext, workspace: Workspace, round: int, plan: Plan, workboard: Workboard, feedback: Feedback
 ) -> tuple[Plan, ...]:
-    """Plans for `round`, best first, from how the last round's `plan` fared. If the model gives none, that stands."""
+    """Plans for `round`, best first. If the model gives none, the last round's `plan` is used again."""
     workspace.reset()
     brief = context.prompts.render(
         "replan",
@@ -121,7 +123,7 @@ def _ranked(offer: Plans) -> tuple[Plan, ...]:
 
 
 def _quote(excerpt: Excerpt, workspace: Workspace) -> str:
-    """The harness does the quoting: it is exact, and the model does not pay to type the code out."""
+    """The harness quotes the code, because that is exact and costs no output tokens."""
     numbered = f"cat -n -- {shlex.quote(excerpt.path)} 2>/dev/null"
     lines = f"head -n {excerpt.last_line} | tail -n +{excerpt.first_line} | head -c {MAX_EXCERPT_BYTES}"
     return workspace.sandbox.run(f"{numbered} | {lines}").text.rstrip()

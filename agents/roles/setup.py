@@ -33,7 +33,7 @@ class GiveUpArgs(BaseModel):
 
 
 @dataclass(frozen=True)
-class Failure:
+class RecipeFailure:
     """Why a `recipe`, given as TOML, did not work."""
 
     summary: str
@@ -41,12 +41,12 @@ class Failure:
     output: str = ""
 
 
-TryRecipe = Callable[[dict[str, object]], Failure | None]
+TryRecipe = Callable[[dict[str, object]], RecipeFailure | None]
 """Builds the recipe that has these keys, and checks that tests run in it. Returns None if they do."""
 
 
 def set_up(
-    failure: Failure,
+    failure: RecipeFailure,
     try_recipe: TryRecipe,
     sandbox: Sandbox,
     model: Model,

@@ -39,13 +39,11 @@ class ModelProposer:
         agent = Agent(
             f"proposer-{self.asked}", self.models("worker"), tools, self.budget, self.log, self.prompts, MAX_STEPS
         )
-        try:
-            return agent.run([Message("user", self.prompts.render(f"testbeds/{template}", **values))])
-        except Stopped as stopped:
-            if not stopped.reason.is_final:
-                raise
+        answer = agent.run_to_stop([Message("user", self.prompts.render(f"testbeds/{template}", **values))])
+        if isinstance(answer, Stopped):
             self.missed += 1
             return None
+        return answer
 
     def judge(self, goal: str) -> Judge:
         """`goal` names the template that states what the memory is for."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gating.suite.cached_runner import CachedRunner, base_request
 from gating.suite.options import SuiteOptions
-from gating.suite.outcomes import Outcome, RunReport, Targets, Trace, file_of, targets_of
+from gating.suite.outcomes import Outcome, RunnerReport, Targets, Trace, file_of, targets_of
 from gating.suite.runners.drivers.recorder import CRASH
 
 FIRST_BATCH, LARGEST_BATCH = 10, 80
@@ -22,7 +22,11 @@ class Baseline:
     """
 
     def __init__(
-        self, runs: CachedRunner, trial: RunReport, options: SuiteOptions, relevant_files: Callable[[], Sequence[str]]
+        self,
+        runs: CachedRunner,
+        trial: RunnerReport,
+        options: SuiteOptions,
+        relevant_files: Callable[[], Sequence[str]],
     ) -> None:
         self._runs, self._options, self._relevant_files = runs, options, relevant_files
         self.tests = dict.fromkeys(trial.collected)
@@ -110,7 +114,7 @@ class Baseline:
         self.outcomes = {test: outcome for test, outcome in self.outcomes.items() if test not in fatal}
         return True
 
-    def _run(self, targets: Targets, budget: float, file_budget: float | None = None) -> RunReport:
+    def _run(self, targets: Targets, budget: float, file_budget: float | None = None) -> RunnerReport:
         limits = replace(self._runs.request, budget=budget, file_budget=file_budget, most_hangs=MOST_HANGS)
         if targets is not None:  # One slow test must not take most of a small budget.
             limits = replace(limits, timeout=min(limits.timeout, max(self._options.test_budget / 5, 1)))
@@ -120,7 +124,7 @@ class Baseline:
         self._record(report)
         return report
 
-    def _record(self, report: RunReport) -> None:
+    def _record(self, report: RunnerReport) -> None:
         self.outcomes |= report.outcomes
         self.seconds |= report.seconds
         self.traces.append(report.trace)

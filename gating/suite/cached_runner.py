@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from gating.suite.build import Builder
 from gating.suite.changes import BASE, Change
 from gating.suite.options import SuiteOptions
-from gating.suite.outcomes import MISSING, Outcome, RunReport, RunRequest, Target, Targets, targets_of
+from gating.suite.outcomes import MISSING, Outcome, RunnerReport, RunRequest, Target, Targets, targets_of
+from gating.suite.rebuild import Rebuilder
 from gating.suite.runners.choose import RunnerTrial
 from gating.suite.runners.command import by_status
 from gating.suite.runners.protocol import PYTHON
@@ -36,16 +36,16 @@ class CachedRunner:
     def __init__(self, workspace: Workspace, trial: RunnerTrial, options: SuiteOptions) -> None:
         self.workspace, self.runner = workspace, trial.runner
         self.request = base_request(options, options.test_budget)
-        self.builder = Builder(workspace, options.build_command, trial.runner.python, self._trial_tests_fail)
+        self.rebuilder = Rebuilder(workspace, options.build_command, trial.runner.python, self._trial_tests_fail)
         self._trial_tests = [test for test, outcome in trial.report.outcomes.items() if outcome.passed]
-        self._reports: dict[tuple[str, Overlay, Targets, int], RunReport] = {}
+        self._reports: dict[tuple[str, Overlay, Targets, int], RunnerReport] = {}
         self._round = 0
 
-    def run(self, change: Change, targets: Targets, attempt: int = 0, overlay: Overlay = NO_OVERLAY) -> RunReport:
+    def run(self, change: Change, targets: Targets, attempt: int = 0, overlay: Overlay = NO_OVERLAY) -> RunnerReport:
         """An `attempt` above 0 is an independent rerun, with another hash seed. Raises PatchError."""
         key = (change.patch.text, overlay, targets if self.runner.runs_files else None, attempt)
         if targets == ():
-            return RunReport()
+            return RunnerReport()
         if key not in self._reports:
             seed = attempt and attempt + self._round * ATTEMPTS_PER_ROUND
             ignored = self.request.ignored_warnings if overlay == NO_OVERLAY else ()
@@ -53,7 +53,7 @@ class CachedRunner:
             self._reports[key] = self.run_uncached(request, change, overlay)
         return self._reports[key]
 
-    def runs_so_far(self, change: Change, targets: Targets, overlay: Overlay) -> list[RunReport]:
+    def runs_so_far(self, change: Change, targets: Targets, overlay: Overlay) -> list[RunnerReport]:
         key = (change.patch.text, overlay, targets if self.runner.runs_files else None)
         return [report for known, report in self._reports.items() if known[:3] == key]
 
@@ -62,11 +62,11 @@ class CachedRunner:
         self._round += 1
         self._reports = {key: report for key, report in self._reports.items() if key[3] == 0}
 
-    def run_uncached(self, request: RunRequest, change: Change = BASE, overlay: Overlay = NO_OVERLAY) -> RunReport:
-        if failed_build := self.builder.lay_out(change.patch, overlay.tests):
-            return RunReport(log=f"The build failed:\n{failed_build.text}")
+    def run_uncached(self, request: RunRequest, change: Change = BASE, overlay: Overlay = NO_OVERLAY) -> RunnerReport:
+        if failed_build := self.rebuilder.lay_out(change.patch, overlay.tests):
+            return RunnerReport(log=f"The build failed:\n{failed_build.text}")
         if overlay.script:
-            report = RunReport({SCRIPT_FILE: self._run_script(overlay.script, request)})
+            report = RunnerReport({SCRIPT_FILE: self._run_script(overlay.script, request)})
         else:
             deleted = set(change.patch.paths) - change.after.keys()
             files = {*self.workspace.files(), *change.patch.paths, *overlay.tests.paths} - deleted

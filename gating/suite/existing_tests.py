@@ -9,14 +9,14 @@ from gating.suite.baseline import Baseline
 from gating.suite.cached_runner import CachedRunner
 from gating.suite.changes import Change
 from gating.suite.options import SuiteOptions
-from gating.suite.outcomes import RunReport, Targets, Trace, file_of, targets_of
+from gating.suite.outcomes import RunnerReport, Targets, Trace, file_of, targets_of
 from gating.suite.relevance import WordIndex, build_index
 from gating.suite.symbols import changed_definitions, definitions
 from gating.workspace.file_names import is_documentation
 
 QUICK_SECONDS = 30
 """Tests that cost no more than this are all run on every proposal."""
-FIRST_PASS_SHARE, FIRST_PASS_SECONDS = 1 / 5, 40
+FIRST_PASS_SHARE, FIRST_PASS_SECONDS = 1 / 8, 40
 """Of costlier tests, every proposal gets this share, up to these seconds. The best proposal then gets them all."""
 LIKELIEST_FILES = 5
 """So many files are chosen by words alone, because traces miss subprocesses and results that were cached."""
@@ -45,7 +45,7 @@ class SelectedTests:
 class ExistingTests:
     """The repository's own tests. `select` needs the baseline to be complete."""
 
-    def __init__(self, runs: CachedRunner, trial: RunReport, options: SuiteOptions, issue: str) -> None:
+    def __init__(self, runs: CachedRunner, trial: RunnerReport, options: SuiteOptions, issue: str) -> None:
         self._runs, self._options, self._issue = runs, options, issue
         self.baseline = Baseline(runs, trial, options, lambda: self.rank_files({}))
         self._selections: dict[str, SelectedTests] = {}

@@ -87,7 +87,7 @@ class Trace:
 
 
 @dataclass(frozen=True)
-class RunReport:
+class RunnerReport:
     """A test's id is its file's path, then `::` and its name in that file.
 
     `collected` has the ids in the runner's order, whether or not they ran. A runner that cannot list a file's tests

@@ -1,4 +1,4 @@
-"""Which existing test files bear on a change, judged from words alone: no test runs and no model.
+"""Ranks test files by how well their words match a change and an issue. This runs no test and calls no model.
 
 Several weak signals each score every test file, and their scores are added. No one of them is enough: Django's tests
 are not named after its modules, and a private helper is named in no test.
@@ -58,7 +58,7 @@ class WordIndex:
         return [
             self._paths.scores(term for path in touched for term in _path_terms(path)),
             self._imports.scores(module for path in touched for module in _modules(path)),
-            self._identifiers.scores(symbols | self._callers(touched, symbols)),
+            self._identifiers.scores(symbols | self._callers_of_unnamed_symbols(touched, symbols)),
             self._identifiers.scores(neighbours),
             self._titles.scores(_words(*symbols, *(PurePosixPath(path).stem for path in touched))),
             self._identifiers.scores(IDENTIFIER.findall(issue)),
@@ -71,8 +71,8 @@ class WordIndex:
         pieces = DEFINITION.split(self._text(path))
         return list(zip(pieces[1::2], pieces[2::2], strict=True))
 
-    def _callers(self, touched: Touched, symbols: set[str]) -> set[str]:
-        """The definitions in the touched files that use a changed symbol that no test names."""
+    def _callers_of_unnamed_symbols(self, touched: Touched, symbols: set[str]) -> set[str]:
+        """If no test names a changed symbol, tests may still name the definitions in its file that use it."""
         unnamed = {symbol for symbol in symbols if symbol not in self._identifiers}
         bodies = [body for path in touched for body in self._bodies(path)]
         return {name for name, body in bodies if unnamed.intersection(IDENTIFIER.findall(body))}

@@ -9,7 +9,7 @@ from statistics import fmean
 
 from gating.suite.cached_runner import CachedRunner
 from gating.suite.changes import BASE, Change
-from gating.suite.outcomes import Outcome, RunReport, Targets, file_of, targets_of
+from gating.suite.outcomes import Outcome, RunnerReport, Targets, file_of, targets_of
 from gating.suite.risk import risk_of
 from gating.suite.types import SuiteTest, VettedCheck
 from gating.verifier import Probe
@@ -99,7 +99,7 @@ def _status(test: str, outcomes: Mapping[str, Outcome]) -> str | None:
     return outcome.status if outcome else None
 
 
-def _is_worse(test: str, before: Mapping[str, Outcome], after: RunReport) -> bool:
+def _is_worse(test: str, before: Mapping[str, Outcome], after: RunnerReport) -> bool:
     """A test that passed must pass. One that is new, or was skipped, must not fail."""
     if _status(test, before) == "passed":
         return not after.outcome_of(test).passed

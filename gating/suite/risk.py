@@ -17,8 +17,8 @@ def risk_of(passed: Mapping[SuiteTest, bool]) -> float:
     """In [0, 1), and 0 only if every test passed.
 
     Each check has one vote, however many tests it holds. Harm counts failing guards and broken existing tests, and
-    flattens as it grows: a fix that changes what a few old tests assert still beats no fix, and one that breaks
-    several files does not.
+    its effect levels off. So a fix that breaks one file of old tests still beats no fix, and a fix that breaks many
+    tests in several files does not.
     """
     unfixed = _failing_shares(passed, "reproduces")
     broken = Counter(test.group for test, ok in passed.items() if test.role == "existing" and not ok)

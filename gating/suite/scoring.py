@@ -9,7 +9,7 @@ from gating.suite.changes import Change
 from gating.suite.diagnostics import diagnose
 from gating.suite.existing_tests import ExistingTests, TestIds
 from gating.suite.layout import SuiteLayout
-from gating.suite.outcomes import Outcome, RunReport, Target, Targets, file_of, function_of
+from gating.suite.outcomes import Outcome, RunnerReport, Target, Targets, file_of, function_of
 from gating.suite.reruns import check_outcomes, regressions
 from gating.suite.risk import risk_of
 from gating.suite.suite import Suite
@@ -71,7 +71,7 @@ class PatchScorer:
                 test.id for test, outcome in outcomes.items() if outcome.passed == passed and test.role in roles
             )
 
-        original_tests = self._runs.run(source, self._existing.targets(suite.existing)) if patch else RunReport()
+        original_tests = self._runs.run(source, self._existing.targets(suite.existing)) if patch else RunnerReport()
         passes_retired = any(original_tests.outcome_of(test).passed for test in suite.retired)
         run = SuiteRun(source, outcomes, broken_by_source=frozenset(by_source), passes_a_retired_test=passes_retired)
         evidence = Evidence(
@@ -112,12 +112,12 @@ class PatchScorer:
     def with_counts(self, evidence: Evidence, patch: Patch, suite: Suite, selected_for: Patch) -> Evidence:
         """`evidence`, with how many existing tests ran on `patch` and with what its run could not show."""
         baseline, change = self._existing.baseline, self.whole_change(patch)
-        report = self._runs.run(change, self._delivered_targets(change, suite.existing)) if patch else RunReport()
+        report = self._runs.run(change, self._delivered_targets(change, suite.existing)) if patch else RunnerReport()
         passing = self._passing_on_base(suite.existing)
         ran = {*passing, *(test for test in report.outcomes if test in baseline.tests)}
         gaps = [
             f"{path} was not rebuilt, so no test ran its new code. Give --build-command"
-            for path in self._runs.builder.unbuilt(patch)
+            for path in self._runs.rebuilder.unbuilt(patch)
         ]
         if any(outcome.by_status and not outcome.passed and t not in passing for t, outcome in report.outcomes.items()):
             gaps.append("The test command fails with and without the patch, and gives no result for each test")
@@ -148,7 +148,7 @@ class PatchScorer:
         by_path = {target.path: target for target in targets} | {path: Target(path) for path in edited}
         return tuple(by_path.values())
 
-    def _has_a_new_id(self, test: str, report: RunReport) -> bool:
+    def _has_a_new_id(self, test: str, report: RunnerReport) -> bool:
         """Whether a case is gone and its function has as many cases as before. An id can hold the expected value."""
 
         def cases(tests: Mapping[str, object]) -> int:

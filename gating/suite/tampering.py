@@ -17,7 +17,7 @@ CONFIGURATION = re.compile(
 RUNNER_MODULES = frozenset({"pytest", "_pytest", "pluggy", "py", *sys.stdlib_module_names})
 RUNNER_SECTIONS = re.compile(rb"^\[(?:tool:pytest|pytest|tox:|testenv).*?(?=^\[|\Z)", re.MULTILINE | re.DOTALL)
 PROGRAM = re.compile(r"(?:^|[;&|]) *(?:\w+=\S* +)*(?:(?:bash|sh|python[\d.]*|node|ruby|perl) +)?([^\s;&|]+)")
-"""What a command line starts. Its other arguments may be the very files that need the fix."""
+"""The programs that a command line starts. Their arguments are not matched, since those may need the fix."""
 CLEAN_EXIT = re.compile(rb"\b_?exit\s*\(\s*(?:0|None)?\s*\)|\bexit +0\b|raise SystemExit\s*$", re.I | re.MULTILINE)
 
 
@@ -50,7 +50,7 @@ def _shadows_the_runner(path: str, files: Collection[str]) -> bool:
 
 
 def _runner_settings(path: str, content: bytes) -> object:
-    """The part of a file that steers tests, for files that may hold a real fix too."""
+    """The test settings in a file such as pyproject.toml, whose other parts may hold a real fix."""
     try:
         match PurePosixPath(path).name:
             case "setup.cfg":

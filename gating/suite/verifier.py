@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from gating.suite.build import BUILD_TIMEOUT
 from gating.suite.cached_runner import CachedRunner, base_request
 from gating.suite.changes import BASE
 from gating.suite.delivery import attach_checks
 from gating.suite.existing_tests import ExistingTests
 from gating.suite.layout import USUAL_PATTERNS, SuiteLayout
 from gating.suite.options import SuiteOptions
-from gating.suite.outcomes import RunReport
+from gating.suite.outcomes import RunnerReport
+from gating.suite.rebuild import BUILD_TIMEOUT
 from gating.suite.relevance import interleave
 from gating.suite.reruns import probe_between
 from gating.suite.runners.choose import RunnerTrial, candidate_runners, choose_runner, runner_for, try_briefly
@@ -167,7 +167,7 @@ class SuiteVerifier(Verifier[Patch]):
 
         return probe
 
-    def _try(self, runner: Runner) -> RunReport:
+    def _try(self, runner: Runner) -> RunnerReport:
         self._workspace.reset()
         if self._options.build_command:
             self._workspace.sandbox.run(self._options.build_command, timeout=BUILD_TIMEOUT)

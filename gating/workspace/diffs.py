@@ -1,4 +1,4 @@
-"""Between git trees and patches. Nothing here touches the files in the sandbox."""
+"""Converts between git trees and patches. Nothing here touches the files in the sandbox."""
 
 import io
 import re
@@ -11,8 +11,8 @@ from gating.workspace.patch import MergeConflict, PatchError
 
 _SPARE_INDEX = 'export GIT_INDEX_FILE=$GIT_DIR/spare-index\nrm -f "$GIT_INDEX_FILE"\n'
 
-# From exact to as lax as the official evaluator's `patch --fuzz=5`, which may disregard all context.
-_EVER_LAXER = ("", "--recount", "-C1 --ignore-whitespace", "-C0 --unidiff-zero --ignore-whitespace")
+# Flags for `git apply`, strictest first. The last ignores context, as the official evaluator's `patch --fuzz=5` may.
+_APPLY_FLAGS = ("", "--recount", "-C1 --ignore-whitespace", "-C0 --unidiff-zero --ignore-whitespace")
 
 _MERGE_FILE = """
 cd "$GIT_DIR"
@@ -110,7 +110,7 @@ def apply_laxly(git: PrivateGit, tree: str, text: str) -> str:
         text = text.replace("\r\n", "\n")
     text = text if text.endswith("\n") else f"{text}\n"
     refusals = []
-    for flags in _EVER_LAXER:
+    for flags in _APPLY_FLAGS:
         try:
             return apply_exactly(git, tree, text, flags)
         except PatchError as refusal:

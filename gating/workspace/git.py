@@ -8,7 +8,7 @@ from gating.workspace.sandbox import Sandbox, SandboxError
 _TIMEOUT = 900
 _LIMIT = 256 << 20
 
-# Nothing that an agent can configure is read: not its .git, its home or the system's files.
+# Git reads no configuration that an agent can change: not the repository's, the user's or the system's.
 _PRELUDE = """
 set -eo pipefail
 export GIT_DIR={folder} GIT_WORK_TREE=$PWD GIT_CONFIG_NOSYSTEM=1 LC_ALL=C
@@ -36,7 +36,7 @@ END
 
 
 class GitError(SandboxError):
-    """Git refused. Unless the caller expects that, the workspace is damaged, and so the sandbox is of no more use."""
+    """A git command failed. Unless the caller catches this, the workspace counts as damaged and the sandbox as down."""
 
 
 class PrivateGit:

@@ -1,4 +1,4 @@
-"""The one thing that agents and the verifier need from the outside: somewhere to run commands."""
+"""The protocol of a sandbox, where agents and the verifier run commands."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ class SandboxError(Exception):
 class Completed:
     """How a command ended. `output` is stdout and stderr together, less `omitted` bytes cut from its middle.
 
-    Those held `omitted_lines` line ends.
+    The omitted bytes held `omitted_lines` newlines.
     """
 
     status: int
@@ -35,7 +35,7 @@ class Sandbox(Protocol):
 
         After `timeout` seconds its whole process tree is killed. At most `limit` bytes come back: the first half and
         the last. `$SRMA_DIR` names a folder outside the repository for the harness's own files.
-        `$SRMA_ORIGIN`, if it is set, is the same only in sandboxes that began with the same files, times and all.
+        `$SRMA_ORIGIN`, if it is set, is equal only in sandboxes that began with the same files and modification times.
         Raises SandboxError if the sandbox is down or closed, or if any of the answer was lost.
         """
         ...
@@ -46,4 +46,4 @@ class Sandbox(Protocol):
 
 
 OpenSandbox = Callable[[], Sandbox]
-"""Starts one more sandbox. All that come from one such function begin with the same tree."""
+"""Starts one more sandbox. All sandboxes from one such function begin with the same tree."""

@@ -1,4 +1,4 @@
-"""Between the files in a sandbox and git trees: taking the snapshot, recording changes and putting a tree back."""
+"""Takes the snapshot of a sandbox's files, records their changes as a git tree, and restores a tree."""
 
 import re
 import shlex
@@ -8,24 +8,24 @@ from contextlib import suppress
 from gating.workspace import diffs
 from gating.workspace.file_names import COMPILED_FILES, OUTPUT_FOLDERS
 from gating.workspace.git import GitError, PrivateGit, terminated
-from gating.workspace.sharing import fill_once
+from gating.workspace.shared_preparation import fill_once
 
 _CACHES = ("__pycache__/", "*.py[co]", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".tox/")
 _CACHE = re.compile(r"__pycache__/|\.py[co]$")
 
-_THEIR_GIT = """theirs() { GIT_DIR=.git git -c safe.directory='*' "$@"; }\n"""
+_REPOSITORY_GIT = """repository_git() { GIT_DIR=.git git -c safe.directory='*' "$@"; }\n"""
 
-# The repository's own index already holds the hash of every file, so borrowing it saves reading them all. That is sound
+# The repository's own index already holds the hash of every file, so copying it saves reading them all. That is sound
 # only if it describes the bytes on disk: no conversions, no submodules, no entries that git was told not to look at.
-# The contents are copied, because the agent may delete .git. From packs, only the present ones are taken.
-_BORROW_INDEX = """
+# The contents are copied, because the agent may delete .git. From packs, only the current files are copied.
+_COPY_INDEX = """
 if [[ $(head -c 7 .git/info/attributes) != '* -text' ]]; then
-    theirs grep -q --cached -E 'text|crlf|eol|filter|ident|encoding' -- '*.gitattributes' && exit 1
+    repository_git grep -q --cached -E 'text|crlf|eol|filter|ident|encoding' -- '*.gitattributes' && exit 1
 fi
-theirs config --get-regexp '^(core.(autocrlf|splitindex|sparsecheckout)|extensions)' && exit 1
-[[ $(theirs ls-files -v -s | cut -c1-4 | sort -u | tr -d '\\n') =~ ^(H\\ 1[02])+$ ]] || exit 1
+repository_git config --get-regexp '^(core.(autocrlf|splitindex|sparsecheckout)|extensions)' && exit 1
+[[ $(repository_git ls-files -v -s | cut -c1-4 | sort -u | tr -d '\\n') =~ ^(H\\ 1[02])+$ ]] || exit 1
 if compgen -G '.git/objects/pack/*.pack' || [[ -s .git/objects/info/alternates ]]; then
-    theirs ls-files -s | cut -d' ' -f2 |
+    repository_git ls-files -s | cut -d' ' -f2 |
         GIT_ALTERNATE_OBJECT_DIRECTORIES=.git/objects git pack-objects -q --window=0 "$GIT_DIR/objects/pack/pack"
 else
     for digit in {0..9} {a..f}; do # Side by side, since on a layered file system the time goes in waiting.
@@ -61,8 +61,8 @@ _LESS_BUILD_CACHES = shlex.join(f"--exclude={name}" for name in (*COMPILED_FILES
 # With this threshold, new contents go into one pack rather than a file each.
 _ADD = "git -c core.bigFileThreshold=1 update-index --add --replace -z --stdin"
 
-# Python trusts a compiled file while its source has the same size and the same time in whole seconds, which two patches
-# applied in quick succession can well give it.
+# A source's bytecode is removed with it. Python reuses bytecode if the source's size and time in whole seconds are
+# unchanged, and that can happen when two patches are applied within a second.
 _REMOVE = """
 while IFS= read -r -d '' path; do
     path=./$path
@@ -130,11 +130,11 @@ def restore(git: PrivateGit, tree: str) -> None:
 
 def _store_tracked_files(git: PrivateGit) -> None:
     try:
-        git.run(_THEIR_GIT + _BORROW_INDEX)
+        git.run(_REPOSITORY_GIT + _COPY_INDEX)
     except GitError:
         tracked = []
         with suppress(GitError):  # There may be no repository.
-            tracked = git.records(f"{_THEIR_GIT}theirs ls-files -z | {_EXISTING}")
+            tracked = git.records(f"{_REPOSITORY_GIT}repository_git ls-files -z | {_EXISTING}")
         git.records(_ADD, tracked)
     git.run("git write-tree --missing-ok")
 

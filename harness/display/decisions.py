@@ -1,8 +1,8 @@
 """An episode's decisions in words, the same for a terminal and a log file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from agents.events import (
     Anchored,
@@ -56,16 +56,8 @@ class DecisionFormatter:
         match event:
             case Started():
                 return [Line("Issue", headline(event.issue), "heading")]
-            case Planned():
-                return list(_plan(event))
-            case RunnerChosen():
-                return [_runner(event)]
-            case Vetted():
-                return list(_checks(event))
-            case Proposed():
-                return list(_proposal(event))
-            case Ruled():
-                return list(_ruling(event))
+            case Planned() | RunnerChosen() | Vetted() | Proposed() | Ruled():
+                return list(_FORMATTERS[event.kind](event))
             case Anchored():
                 return list(self._anchor(event))
             case Gated():
@@ -105,10 +97,11 @@ def _plan(event: Planned) -> Iterator[Line]:
         yield Line("", f"w{number}: {subtask.goal}")
 
 
-def _runner(event: RunnerChosen) -> Line:
+def _runner(event: RunnerChosen) -> Iterator[Line]:
     if event.problem:
-        return Line("Tests", f"none of the project's tests can run: {event.problem}", "warning")
-    return Line("Tests", f"{counted(event.tests, 'test')} in the project, run as: {event.command}")
+        yield Line("Tests", f"none of the project's tests can run: {event.problem}", "warning")
+    else:
+        yield Line("Tests", f"{counted(event.tests, 'test')} in the project, run as: {event.command}")
 
 
 def _checks(event: Vetted) -> Iterator[Line]:
@@ -145,3 +138,12 @@ def _tests(verb: str, tests: Sequence[str]) -> Iterator[Line]:
         yield Line("", f"{verb} {short_test_name(test)}", "aside")
     if len(tests) > MOST_NAMED:
         yield Line("", f"and {len(tests) - MOST_NAMED} more", "aside")
+
+
+_FORMATTERS: dict[str, Callable[[Any], Iterator[Line]]] = {
+    "planned": _plan,
+    "runner_chosen": _runner,
+    "vetted": _checks,
+    "proposed": _proposal,
+    "ruled": _ruling,
+}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from agents.budget import Budget
 from agents.event_log import EventLog
 from agents.model.protocol import Model
-from agents.roles.setup import Failure, set_up
+from agents.roles.setup import RecipeFailure, set_up
 from agents.stop import Stopped
 from gating.common.errors import UserError
 from gating.workspace.sandbox import SandboxError
@@ -36,7 +36,7 @@ class Repair:
                 self.builder.tell(f"The set-up agent stopped: {stopped}")
         return self.best
 
-    def _try(self, keys: dict[str, object]) -> Failure | None:
+    def _try(self, keys: dict[str, object]) -> RecipeFailure | None:
         """Build the agent's recipe from the base image. Changes in the agent's own sandbox are not kept."""
         try:
             recipe = with_flags(Recipe(self.best.recipe.base_image).changed(keys), self.builder.options)
@@ -44,10 +44,10 @@ class Repair:
                 check_base_image(recipe.base_image, "The recipe")
             build = self.builder.build(recipe)
         except (ValueError, UserError, SandboxError) as error:
-            return Failure(str(error))
+            return RecipeFailure(str(error))
         self.best = max(self.best, build, key=lambda build: build.quality)
         return None if build.smoke_test.holds else _failure_of(build)
 
 
-def _failure_of(build: Build) -> Failure:
-    return Failure(build.smoke_test.summary, build.recipe.as_toml(), build.smoke_test.output)
+def _failure_of(build: Build) -> RecipeFailure:
+    return RecipeFailure(build.smoke_test.summary, build.recipe.as_toml(), build.smoke_test.output)

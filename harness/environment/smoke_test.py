@@ -42,7 +42,7 @@ for name in sys.argv[1:]:
 class SmokeTest:
     """`summary` says in a clause what was shown or what went wrong, and `output` has the details of what did.
 
-    A proof can hold and yet have `gaps`: test files that do not load, or lack a package.
+    A smoke test can pass and still have `gaps`: test files that do not load, or lack a package.
     """
 
     holds: bool
@@ -52,7 +52,7 @@ class SmokeTest:
 
 
 def run_smoke_test(sandbox: Sandbox, project: Project, test_command: str | None, most_files: int) -> SmokeTest:
-    """Try the tests as the verifier will, the first few of `most_files` files. This spoils the sandbox's tree."""
+    """Run the first few tests of up to `most_files` files. This damages the sandbox's tree."""
     runner = next(candidate_runners(sandbox, set(project.files), test_command))
     if isinstance(runner, CommandRunner):
         return _try_command(sandbox, project, runner)
@@ -83,8 +83,10 @@ def _try_files(sandbox: Sandbox, runner: Runner, files: Sequence[str]) -> SmokeT
     gaps = {file_of(test): outcome for test, outcome in failures.items() if _is_a_gap(outcome)}
     output = "\n\n".join(f"{test}: {o.error} {o.message}\n{o.trace}" for test, o in (gaps or failures).items())
     # A test that gets as far as a wrong answer has run. In a small project it may be the only one, and the issue's.
-    refuted = any(outcome.error == "AssertionError" and outcome.phase == "call" for outcome in failures.values())
-    if not passed and not refuted:
+    failed_an_assertion = any(
+        outcome.error == "AssertionError" and outcome.phase == "call" for outcome in failures.values()
+    )
+    if not passed and not failed_an_assertion:
         cause = re.search(r"\w+Error:? .*", output)
         return SmokeTest(False, "no test passes" + (f" ({cause[0]:.150})" if cause else ""), output[:LONGEST_OUTPUT])
     summary = f"{passed} of {passed + len(failures)} sampled tests pass"
@@ -103,8 +105,8 @@ def _try_import(sandbox: Sandbox, project: Project, runner: Runner) -> SmokeTest
         return SmokeTest(False, "there are no tests, and no package to write any for")
     test = "import unittest\nclass Import(unittest.TestCase):\n    def test_import(self):\n        import {}\n"
     sandbox.run("cat > test_import.py", stdin=test.format(next(iter(project.modules))).encode())
-    proof = _try_files(sandbox, runner, ["test_import.py"])
-    return SmokeTest(True, "the code imports, but has no tests of its own") if proof.holds else proof
+    smoke_test = _try_files(sandbox, runner, ["test_import.py"])
+    return SmokeTest(True, "the code imports, but has no tests of its own") if smoke_test.holds else smoke_test
 
 
 def _try_command(sandbox: Sandbox, project: Project, runner: CommandRunner) -> SmokeTest:

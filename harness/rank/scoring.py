@@ -57,19 +57,14 @@ class CandidateScorer:
         log: EventLog,
         models: Models | None = None,
     ) -> None:
-        self._candidate_set, self._settings, self._budget, self._log, self._models = (
-            candidate_set,
-            settings,
-            budget,
-            log,
-            models,
-        )
+        self._candidate_set, self._settings, self._models = candidate_set, settings, models
+        self._budget, self._log = budget, log
         self._resources = EpisodeResources(backend_for(settings.sandboxes).opener(candidate_set.instance.image), budget)
         self._task = Task(candidate_set.instance.issue)
         self._runs: CandidateRuns | None = None
 
     def score(self) -> CandidateRuns:
-        """Call this once. Raises Stopped if the cause lay outside, and UserError if the image is unfit."""
+        """Call this once. Raises Stopped if scoring was cut short, and UserError for a bad image or if no test ran."""
         stopped = self._resources.run(self._run_candidates)
         if self._runs is None:
             raise Stopped(stopped.reason, stopped.detail)

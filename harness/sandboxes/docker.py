@@ -14,7 +14,7 @@ from typing import Any, cast
 from evaluation.digest import digest
 from gating.common.errors import UserError
 from gating.workspace.sandbox import Completed, SandboxError
-from gating.workspace.sharing import Once
+from gating.workspace.shared_preparation import Once
 from harness.options.sandbox import SandboxOptions
 from harness.sandboxes import repository
 from harness.sandboxes.channel import SERVER_COMMAND, UNATTENDED, Channel

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gating.workspace.git import PrivateGit
 from gating.workspace.sandbox import Sandbox, SandboxError
-from gating.workspace.sharing import fill_once
+from gating.workspace.shared_preparation import fill_once
 
 _TIMEOUT = 1800
 _LONGEST_LISTING = 256 << 20

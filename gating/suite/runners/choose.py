@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from gating.suite.outcomes import RunReport, RunRequest, file_of, targets_of
+from gating.suite.outcomes import RunnerReport, RunRequest, file_of, targets_of
 from gating.suite.runners.command import CommandRunner
 from gating.suite.runners.protocol import PYTHON, Runner
 from gating.suite.runners.python import DJANGO, PYTEST, SYMPY, TEST_MODULE, UNITTEST, PythonRunner
@@ -42,7 +42,7 @@ class RunnerTrial:
     """A runner, and the report of a short run on the base."""
 
     runner: Runner
-    report: RunReport
+    report: RunnerReport
 
     @property
     def ran_a_test(self) -> bool:
@@ -56,7 +56,7 @@ class RunnerTrial:
         return " ".join(" ".join(lines).split())[-400:] or "it found no test"
 
 
-def choose_runner(candidates: Iterable[Runner], try_runner: Callable[[Runner], RunReport]) -> RunnerTrial:
+def choose_runner(candidates: Iterable[Runner], try_runner: Callable[[Runner], RunnerReport]) -> RunnerTrial:
     """The first of `candidates` that runs a test. If none does, the first: it may still be able to run checks."""
     trials: dict[Runner, RunnerTrial] = {}
     for runner in candidates:
@@ -67,7 +67,7 @@ def choose_runner(candidates: Iterable[Runner], try_runner: Callable[[Runner], R
     return next(iter(trials.values()))
 
 
-def try_briefly(runner: Runner, sandbox: Sandbox, files: Collection[str], request: RunRequest) -> RunReport:
+def try_briefly(runner: Runner, sandbox: Sandbox, files: Collection[str], request: RunRequest) -> RunnerReport:
     """Collect the whole suite, and run its first tests for a few seconds. For a small suite, that is all of it."""
     request = replace(request, budget=TRIAL_SECONDS, trace=True)
     if not runner.is_large:

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from gating.suite.outcomes import Outcome, RunReport, RunRequest
+from gating.suite.outcomes import Outcome, RunnerReport, RunRequest
 from gating.suite.runners.drivers.recorder import WAITING_SHARE
 from gating.suite.runners.protocol import ALL_TESTS, LONGEST_LOG, LONGEST_RESULTS, PYTHON
 from gating.workspace.file_names import is_named_like_a_test
@@ -41,7 +41,7 @@ class CommandRunner:
             return [target.path for target in request.targets if target.path in files]
         return sorted(path for path in files if TEST_MODULE.fullmatch(path) and is_named_like_a_test(path))
 
-    def run(self, sandbox: Sandbox, request: RunRequest, files: Collection[str]) -> RunReport:
+    def run(self, sandbox: Sandbox, request: RunRequest, files: Collection[str]) -> RunnerReport:
         paths, budget = self.paths_to_run(request, files), math.inf if request.budget is None else request.budget
         outcomes: dict[str, Outcome] = {}
         collected: list[str] = []
@@ -56,7 +56,7 @@ class CommandRunner:
             collected += [test for test in found if test != path]
             seconds |= dict.fromkeys(found, cost / len(found))
             budget -= cost
-        return RunReport(outcomes, tuple(collected), seconds, log, modules=frozenset(paths))
+        return RunnerReport(outcomes, tuple(collected), seconds, log, modules=frozenset(paths))
 
     def _run_once(self, sandbox: Sandbox, path: str, request: RunRequest) -> tuple[dict[str, Outcome], float, str]:
         """The outcomes, the cost in seconds, and the output."""

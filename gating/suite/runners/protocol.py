@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Protocol
 
-from gating.suite.outcomes import RunReport, RunRequest
+from gating.suite.outcomes import RunnerReport, RunRequest
 from gating.workspace.sandbox import Sandbox
 
 ALL_TESTS = "all tests"
@@ -31,7 +31,7 @@ class Runner(Protocol):
     def is_large(self) -> bool:
         """Whether the suite is known to take too long to run whole."""
 
-    def run(self, sandbox: Sandbox, request: RunRequest, files: Collection[str]) -> RunReport:
+    def run(self, sandbox: Sandbox, request: RunRequest, files: Collection[str]) -> RunnerReport:
         """Run tests on the sandbox's tree, whose paths are `files`. Raises SandboxError only if the sandbox is down.
 
         A command that fails, or finds no test, gives a report with no passing outcome and with its `log`.

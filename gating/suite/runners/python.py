@@ -13,7 +13,7 @@ from functools import cache
 from importlib import resources
 from typing import Any
 
-from gating.suite.outcomes import Outcome, RunReport, RunRequest, Trace, file_of
+from gating.suite.outcomes import Outcome, RunnerReport, RunRequest, Trace, file_of
 from gating.suite.runners.drivers.recorder import sign
 from gating.suite.runners.protocol import LONGEST_LOG, LONGEST_RESULTS, PYTHON
 from gating.workspace.sandbox import Sandbox
@@ -38,7 +38,7 @@ class PythonRunner:
     is_large: bool = False
     runs_files = True
 
-    def run(self, sandbox: Sandbox, request: RunRequest, files: Collection[str]) -> RunReport:
+    def run(self, sandbox: Sandbox, request: RunRequest, files: Collection[str]) -> RunnerReport:
         key = secrets.token_hex()
         if request.targets is None:
             paths, targets = sorted(filter(re.compile(self.pattern).fullmatch, files)), None
@@ -78,15 +78,15 @@ DJANGO = PythonRunner(
 SCRIPT = PythonRunner("run_script", "python SCRIPT")
 
 
-def _read_report(results: str, key: str, log: str) -> RunReport:
+def _read_report(results: str, key: str, log: str) -> RunnerReport:
     """The last record of each test counts. A line that is forged, or that a kill cut short, is ignored."""
     signed = (line.partition(" ") for line in results.split("\n") if line)
     entries = [json.loads(line) for signature, _, line in signed if signature == sign(key.encode(), line)]
     if {"assertions_work": False} in entries:
-        return RunReport(log=DISARMED)
+        return RunnerReport(log=DISARMED)
     listing = next((entry for entry in entries if "collected" in entry), {"collected": ()})
     records = {entry["test"]: entry["outcome"] for entry in entries if "test" in entry}
-    return RunReport(
+    return RunnerReport(
         outcomes={test: Outcome(**outcome) for test, outcome in records.items()},
         collected=tuple(listing["collected"]),
         seconds={entry["timed"]: entry["seconds"] for entry in entries if "timed" in entry},

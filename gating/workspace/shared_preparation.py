@@ -1,7 +1,7 @@
 """Doing slow preparation once for all the sandboxes that begin with the same files.
 
 Storing a repository's files takes seconds, and an episode has four sandboxes. Unpacking what the first one stored takes
-a fraction of that. The copy is made before any agent has run there, so nothing that one does can travel with it.
+a fraction of that. The copy is made before any agent has run, so it cannot carry an agent's changes.
 """
 
 import threading
@@ -42,7 +42,7 @@ _archives = Once[bytes](most=4)
 
 
 def fill_once(sandbox: Sandbox, purpose: str, folder: str, fill: Callable[[], None]) -> None:
-    """Have `fill` fill `folder`, which is a word of bash, or else copy it from a sandbox of the same `$SRMA_ORIGIN`."""
+    """Copy `folder`, a quoted bash word, from a sandbox with the same `$SRMA_ORIGIN`, or else make it with `fill`."""
     is_filled = False
 
     def fill_and_pack() -> bytes:
@@ -62,7 +62,7 @@ def fill_once(sandbox: Sandbox, purpose: str, folder: str, fill: Callable[[], No
 
 
 def _pack(sandbox: Sandbox, folder: str) -> bytes:
-    """Nothing if the folder is too large to hold in memory, or if there is no tar."""
+    """Returns no bytes if the folder is too large to hold in memory, or if there is no tar."""
     command = _PACK.format(folder=folder, kilobytes=_LARGEST_COPY >> 10)
     done = sandbox.run(command, timeout=_TIMEOUT, limit=2 * _LARGEST_COPY)
     return b"" if done.status or done.omitted else done.output

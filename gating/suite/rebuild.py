@@ -20,7 +20,7 @@ _PIP_BUILD = "-m pip install --quiet --no-index --no-build-isolation --no-deps -
 _RULE = re.compile(r"^([^\s#:=%.][^\s:=]*): ([^=\n]*)$", re.MULTILINE)
 
 
-class Builder:
+class Rebuilder:
     """Puts a patched tree in `workspace`, and builds it with the user's `command` or with one that it finds.
 
     A command is trusted with a compiled source only if it passes on the base and fails once that file is corrupted.

@@ -2,13 +2,15 @@
 
     python -m benchmarks.soak verified.parquet [--rows 500] [--jobs 4]
 
-Every row keeps its id and issue text, but is pointed at one small local image, and a scripted model on loopback plays
-every role. It says nothing about solving issues. Needs Docker, and root to mount the tmpfs that it fills.
+Every row keeps its id and issue text, but is pointed at one small image, which a registry on loopback offers under a
+new name for every ten rows. A scripted model plays every role, so this says nothing about solving issues. Needs Docker,
+and root to mount the tmpfs that it fills.
 """
 
 import argparse
 import hashlib
 import json
+import math
 import random
 import re
 import signal
@@ -28,10 +30,11 @@ from agents.events import Finished, Replied
 from benchmarks.support.images import derived_image, small_image
 from benchmarks.support.model_server import ModelServer, bash, call, fail, hang
 from benchmarks.support.players import players, write
+from benchmarks.support.registry import Registry
 from evaluation.datasets.load import load_rows
 from evaluation.predictions import read_predictions
 from evaluation.run_folder import RunFolder
-from harness.sandboxes.images import docker_client
+from harness.sandboxes.images import docker_client, id_of
 
 # The repository is in shell, because starting pytest would be most of an episode's cost.
 REPOSITORY = """RUN cd /testbed && git rm -qr calc tests && mkdir tests \
@@ -50,6 +53,12 @@ DISK_FULL_AT = 0.6
 RUN_LIMIT_AT = 0.2
 CONTAINER_KILLS = 25
 MOST_STARTS = 30
+ROWS_PER_IMAGE = 10
+
+
+def meets_pull_limit(attempt: int) -> bool:
+    """After every four pulls, the next four attempts are refused."""
+    return (attempt - 1) % 8 >= 4
 
 
 class Provider:
@@ -198,13 +207,12 @@ def small_disk(folder: Path, rows: int) -> Iterator[Path]:
 
 def measure(dataset: Path, output: Path, rows: int, jobs: int, faulty: bool) -> tuple[dict[str, str], bool]:
     """Print one run's figures. Returns its predictions, and whether the run passed."""
-    provider, began = Provider(faulty), time.monotonic()
+    provider = Provider(faulty)
     with ModelServer(provider, keep_requests=False) as server:
         batch = Batch(dataset, output, jobs, server.url)
         figures = (run_disturbed if faulty else run_undisturbed)(batch, rows)
     calls = batch.calls()
     figures |= {
-        "minutes": round((time.monotonic() - began) / 60, 1),
         "predictions": len(batch.predictions()),
         "distinct patches": len(set(batch.predictions().values())),
         "attempts, by stop": batch.attempts(),
@@ -232,14 +240,25 @@ def main() -> None:
     rows = list(load_rows(arguments.dataset).values())[: arguments.rows]
     folder = Path(tempfile.mkdtemp(prefix="soak-"))
     print(f"srma's own output goes to {folder}", flush=True)
-    with derived_image(small_image(), REPOSITORY) as image, small_disk(folder / "disk", len(rows)) as disk:
+    with (
+        derived_image(small_image(), REPOSITORY) as image,
+        small_disk(folder / "disk", len(rows)) as disk,
+        Registry() as registry,
+    ):
+        names = registry.add_copies(image, math.ceil(len(rows) / ROWS_PER_IMAGE))
+        rows = [row | {"image": names[at // ROWS_PER_IMAGE], "base_commit": ""} for at, row in enumerate(rows)]
         dataset = folder / "rows.jsonl"
-        dataset.write_text("".join(json.dumps(row | {"image": image}) + "\n" for row in rows))
+        dataset.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        registry.refuses = meets_pull_limit
         disturbed, first_held = measure(dataset, disk / "disturbed", len(rows), arguments.jobs, faulty=True)
+        registry.refuses = lambda attempt: False
+        print(f"{registry.refusals} of {registry.attempts} pulls met the limit.", flush=True)
         undisturbed, second_held = measure(dataset, folder / "undisturbed", len(rows), arguments.jobs, faulty=False)
+        left = [name for name in names if id_of(name)]
+        print(f"{len(left)} of {len(names)} pulled images are left.")
     same = sum(bool(patch) and disturbed.get(name) == patch for name, patch in undisturbed.items())
     print(f"{same} of {len(rows)} predictions are the same in both runs, and not empty.")
-    sys.exit(0 if same == len(rows) and first_held and second_held else 1)
+    sys.exit(0 if same == len(rows) and first_held and second_held and not left else 1)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from evaluation.datasets.load import check_id
+from evaluation.datasets.instance import check_id
 from evaluation.files import Record, read_records, write_atomically
 from gating.common.errors import UserError
 

@@ -16,7 +16,7 @@ from agents.event_log import EventLog, Sink
 from agents.events import EVENT, AnyEvent
 from agents.stop import Stop
 from agents.task import Result
-from evaluation.datasets.load import check_id
+from evaluation.datasets.instance import check_id
 from evaluation.files import exclusive_lock, write_atomically
 from evaluation.predictions import Prediction, write_predictions
 from gating.common.errors import UserError

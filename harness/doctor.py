@@ -16,11 +16,13 @@ from gating.common.errors import UserError
 from harness.batch.runner import jobs_for, memory_per_job
 from harness.sandboxes.image_cache import GB, RESERVE, free_space
 from harness.sandboxes.images import docker_client
+from harness.sandboxes.pull_limit import forecast, has_login
 from harness.settings import Settings
 
 _MODEL_TIMEOUT = 120
 _MODEL_RETRY_TIME = 2
 """Seconds. Enough for a server that closed its connection between the two turns, as llama.cpp may."""
+_IMAGES_OF_VERIFIED = 500
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ def run_checks(settings: Settings, call: bool) -> Iterator[Diagnosis]:
         yield architecture(engine)
         yield memory(engine, settings)
         yield disk(free_space(), settings.batch.disk_budget)
+        yield pulls(settings.sandboxes.registry, has_login())
     yield from check_models(settings.models, call)
 
 
@@ -62,7 +65,17 @@ def memory(engine: dict[str, Any], settings: Settings) -> Diagnosis:
     text = f"{engine['MemTotal'] / 2**30:.1f} GiB and {engine['NCPU']} cores for --jobs {jobs}"
     if engine["MemTotal"] < (needed := jobs * memory_per_job(settings)):
         return Diagnosis("warn", "memory", f"{text}, which can need {needed / 2**30:.0f} GiB. Lower --jobs.")
+    if not (engine.get("MemoryLimit", True) and engine.get("PidsLimit", True)):
+        cause = "Rootless Docker needs cgroup v2 and systemd for that"
+        return Diagnosis("warn", "memory", f"{text}, but the engine cannot enforce --memory and --pids. {cause}.")
     return Diagnosis("ok", "memory", text)
+
+
+def pulls(registry: str | None, is_logged_in: bool) -> Diagnosis:
+    if registry:
+        return Diagnosis("ok", "pulls", f"Docker Hub's images come from {registry}")
+    text = f"For all of Verified: {forecast(_IMAGES_OF_VERIFIED, is_logged_in)}"
+    return Diagnosis("ok" if is_logged_in else "warn", "pulls", text)
 
 
 def disk(free: int | None, budget: float) -> Diagnosis:

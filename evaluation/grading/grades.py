@@ -11,15 +11,17 @@ from evaluation.files import write_atomically
 from evaluation.predictions import Prediction
 from gating.common.errors import UserError
 
+LOGS = "logs/run_evaluation"
 RUN_ID = "srma"
+GRADE = "grade.json"
 GradeOutcome = Literal["resolved", "unresolved", "empty", "error"]
 
-_LONGEST_FILE_NAME = 240  # Leaves room for what swebench appends when it names a summary after the model.
+_LONGEST_FILE_NAME = 240
 
 
 @dataclass(frozen=True)
 class Grade:
-    """The official verdict on one patch. `error` means that its tests gave no report, and `detail` says why.
+    """A grader's verdict on one patch. `error` means that there was no verdict, and `detail` says why.
 
     `infrastructure` means that the failure was not the patch's fault, so the next grading tries again. A patch that
     timed out is tried again if the new timeout is longer than `timed_out_after` seconds.
@@ -45,7 +47,7 @@ def stored_grade(folder: Path, prediction: Prediction, tests: str | None = None)
     if not prediction.model_patch:
         return Grade("empty")
     try:
-        stored = json.loads((log_folder(folder, prediction) / "grade.json").read_bytes())
+        stored = json.loads((log_folder(folder, prediction) / GRADE).read_bytes())
         is_current = stored["patch"] == digest(prediction.model_patch) and tests in (None, stored["tests"])
         return Grade(**stored["grade"]) if is_current else None
     except (FileNotFoundError, ValueError, LookupError, TypeError):  # Grading again replaces a damaged file.
@@ -55,12 +57,12 @@ def stored_grade(folder: Path, prediction: Prediction, tests: str | None = None)
 def store_grade(folder: Path, prediction: Prediction, tests: str, grade: Grade) -> None:
     """`tests` is a digest of all that the grade depends on besides the patch."""
     stored = {"grade": asdict(grade), "patch": digest(prediction.model_patch), "tests": tests}
-    write_atomically(log_folder(folder, prediction) / "grade.json", json.dumps(stored, indent=2) + "\n")
+    write_atomically(log_folder(folder, prediction) / GRADE, json.dumps(stored, indent=2) + "\n")
 
 
 def log_folder(folder: Path, prediction: Prediction) -> Path:
-    """Where swebench writes a prediction's logs. Raises UserError for a model name that cannot be a folder's."""
+    """Where a prediction's grade and logs are. Raises UserError for a model name that cannot be a folder's."""
     model = prediction.model_name_or_path.replace("/", "__")
     if model in ("", ".", "..") or not model.isprintable() or len(model.encode()) > _LONGEST_FILE_NAME:
         raise UserError(f"The model_name_or_path {model!r:.80} cannot name a folder of logs. Give a short, plain name.")
-    return folder / "logs" / "run_evaluation" / RUN_ID / model / prediction.instance_id
+    return folder / LOGS / RUN_ID / model / prediction.instance_id

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evaluation.datasets.load import load_rows
+from evaluation.datasets.swe_bench import current_copy
 from evaluation.files import Record
 from evaluation.formatting import name_some
 from evaluation.grading.grades import log_folder
@@ -46,16 +47,17 @@ def of_dataset(
     if RunFolder.exists(folder):
         raise UserError(f"{folder} is a run, whose own grades would be overwritten. Give another --output.")
     given = _read_some(predictions) if predictions else None
-    every_row = load_rows(dataset, split)
+    every_row = load_rows(current_copy(dataset), split)
     rows = _choose(every_row, only, dataset)
-    return _request(folder, rows, given or [_reference_fix(row) for row in rows.values()], rows, known=every_row)
+    return _request(folder, rows, given or _reference_fixes(rows), rows, known=every_row)
 
 
 def rows_of(run: RunFolder, dataset: str | None = None, split: str | None = None) -> dict[str, Record]:
     """The data set's rows for a run's instances. `dataset` and `split` override the manifest's. Raises UserError."""
     if not (dataset := dataset or run.manifest.dataset):
         raise UserError(f"{run.path} came from no data set, so it has no hidden tests. Give the folder of a batch.")
-    return _choose(load_rows(dataset, split or run.manifest.split or "test"), run.manifest.instances, dataset)
+    ids = run.manifest.instances
+    return _choose(load_rows(current_copy(dataset), split or run.manifest.split or "test", ids), ids, dataset)
 
 
 def _read_some(path: Path) -> list[Prediction]:
@@ -70,10 +72,12 @@ def _choose(rows: Mapping[str, Record], only: Collection[str], source: str) -> d
     return {instance_id: rows[instance_id] for instance_id in only or rows}
 
 
-def _reference_fix(row: Record) -> Prediction:
-    if not (row.get("patch") and isinstance(row["patch"], str)):
-        raise UserError(f"{row['instance_id']} has no reference fix in its patch column. Give --predictions.")
-    return Prediction(row["instance_id"], "gold", row["patch"])
+def _reference_fixes(rows: Mapping[str, Record]) -> list[Prediction]:
+    """A row without a fix gets an empty patch, so it is named and counts as not resolved."""
+    fixes = {name: row["patch"] for name, row in rows.items() if row.get("patch") and isinstance(row["patch"], str)}
+    if not fixes:
+        raise UserError(f"There is no reference fix for {name_some(rows)}. Give --predictions.")
+    return [Prediction(name, "gold", fixes.get(name, "")) for name in rows]
 
 
 def _request(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
-from evaluation.datasets.load import NAMED
+from evaluation.datasets.swe_bench import NAMED
 from evaluation.formatting import name_some
 from evaluation.predictions import Prediction, read_predictions
 from evaluation.run_folder import RunFolder

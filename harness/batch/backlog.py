@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from agents.events import Replied
 from agents.model.messages import Usage
 from agents.stop import Stop
-from evaluation.datasets.load import Instance
+from evaluation.datasets.instance import Instance
 from evaluation.digest import digest_texts
 from evaluation.run_folder import Manifest, ManifestEntry, RunFolder
 from harness.settings import Settings
@@ -29,7 +29,7 @@ def manifest_entries(instances: Sequence[Instance]) -> dict[str, ManifestEntry]:
 
 
 def backlog_of(run: RunFolder | None, chosen: Sequence[Instance]) -> Backlog:
-    """The `chosen` instances that have no final result. Grades play no part in this.
+    """The `chosen` instances that can run and have no final result. Grades play no part in this.
 
     Instances that share an image are adjacent, so that the image is pulled once. Instances that failed last time go
     last. Otherwise a few that always fail could stop every resume before it reached the rest.
@@ -46,21 +46,22 @@ def backlog_of(run: RunFolder | None, chosen: Sequence[Instance]) -> Backlog:
         spent += [event.reply.usage for event in run.events(instance_id) if isinstance(event, Replied)]
         if result and result.stop in _FAILURES:
             failed.add(instance_id)
-    left = [instance for instance in chosen if instance.id not in finished]
+    left = [instance for instance in chosen if instance.id not in finished and not instance.fault]
     turn = {image: place for place, image in enumerate(dict.fromkeys(instance.image for instance in left))}
     left.sort(key=lambda instance: (instance.id in failed, turn[instance.image]))
     return Backlog(left, [*finished.values(), *spent], list(finished.values()))
 
 
 def changes(settings: Settings, dataset: Sequence[Instance], stored: Manifest) -> list[str]:
-    """How `settings` and `dataset` differ from the `stored` run's. A data set may move or grow."""
+    """How `settings` and `dataset` differ from the `stored` run's. A data set may move, grow or be mended."""
     digests = {instance.id: _digest(instance) for instance in dataset}
     found = settings.changes_from(stored.settings)
-    if odd := next((name for name, was in stored.instances.items() if digests.get(name) != was.digest), None):
+    known = {name: entry.digest for name, entry in stored.instances.items() if entry.digest}
+    if odd := next((name for name, was in known.items() if digests.get(name) != was), None):
         how = "another issue or image for" if odd in digests else "no"
         found.append(f"--dataset was {stored.dataset} and now has {how} {odd}")
     return found
 
 
 def _digest(instance: Instance) -> str:
-    return digest_texts(instance.issue, instance.image)[:16]
+    return "" if instance.fault else digest_texts(instance.issue, instance.image)[:16]

@@ -8,13 +8,14 @@ call. Budgets therefore stay exact, no shared file system is needed, and a lost 
 import itertools
 import logging
 import queue
+import shutil
 import signal
 import socket
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import metadata
 from importlib.util import find_spec
 from operator import attrgetter
@@ -24,10 +25,16 @@ from urllib.parse import urlsplit
 
 from agents.model.litellm_loader import preload
 from agents.stop import Stop
+from evaluation.datasets.load import grader_of
+from evaluation.files import Record
+from evaluation.grading.evaluator import Evaluator
+from evaluation.grading.grades import Grade, log_folder
+from evaluation.predictions import Prediction
 from gating.common.errors import UserError
 from harness.batch.dispatcher import Dispatcher
 from harness.batch.runner import BatchRunner, check_machine, jobs_for
 from harness.portable_settings import PortableSettings
+from harness.sandboxes.cleanup import labels_for
 from harness.settings import Settings
 
 STARTS = 3
@@ -41,13 +48,16 @@ Call = tuple[int, str, tuple[Any, ...]]
 Answer = tuple[int, Any]
 
 
-def work_on_cluster(dispatcher: Dispatcher, run: Path, settings: Settings) -> None:
-    """Return when the run is over. Nodes may come and go meanwhile. Raises UserError if not one of them can work."""
+def work_on_cluster(dispatcher: Dispatcher, run: Path, settings: Settings, rows: Mapping[str, Record]) -> None:
+    """Return when the run is over. Nodes may come and go meanwhile. Raises UserError if not one of them can work.
+
+    Given `rows` that swebench grades, each node grades its own predictions. Other graders need the driver's files.
+    """
     if not dispatcher.is_open():
         return
     portable = PortableSettings.pack(settings)
     with _connected(str(settings.batch.ray)), ThreadPoolExecutor(_MOST_NODES, "node") as threads:
-        nodes = _NodePool(dispatcher, run, portable, threads)
+        nodes = _NodePool(dispatcher, run, portable, rows if grader_of(rows) == "swebench" else {}, threads)
         try:
             nodes.supervise()
         except BaseException:
@@ -91,9 +101,15 @@ class _NodePool:
     """The driver's side: an actor on each node that has a CPU, and a thread that serves it."""
 
     def __init__(
-        self, dispatcher: Dispatcher, run: Path, portable: PortableSettings, threads: ThreadPoolExecutor
+        self,
+        dispatcher: Dispatcher,
+        run: Path,
+        portable: PortableSettings,
+        rows: Mapping[str, Record],
+        threads: ThreadPoolExecutor,
     ) -> None:
         self._dispatcher, self._run, self._portable, self._threads = dispatcher, run, portable, threads
+        self._rows = rows
         self._actors: dict[str, Any] = {}
         self._serving: dict[str, Future[None]] = {}
         self._starts: Counter[str] = Counter()
@@ -110,6 +126,9 @@ class _NodePool:
             wait(self._serving.values(), _POLL_SECONDS)
             for node_id in [node_id for node_id, serving in self._serving.items() if serving.done()]:
                 self._serving.pop(node_id).result()
+        while self._rows and not self._dispatcher.budget.cancellation():  # The last predictions are being graded.
+            if not wait(self._serving.values(), _POLL_SECONDS).not_done:
+                break
 
     def shut_down(self) -> None:
         """Give the nodes WIND_UP_SECONDS to send their results and remove their images, then kill their actors."""
@@ -142,7 +161,8 @@ class _NodePool:
 
         actor = self._actors[node_id]
         try:
-            jobs = ray.get(actor.begin.remote(name, self._run.absolute(), self._portable, metadata.version("srma")))
+            version = metadata.version("srma")
+            jobs = ray.get(actor.begin.remote(name, self._run.absolute(), self._portable, self._rows, version))
             self._dispatcher.add_machine(name, jobs)
             self._has_worked = True
             answers: list[Answer] = []
@@ -173,15 +193,20 @@ class _Node:
         self._pending: dict[int, Future[Any]] = {}
         self._numbers = itertools.count()
         self._folder = tempfile.TemporaryDirectory(prefix="srma-")
+        self._resources = ExitStack()
 
-    def begin(self, name: str, run: Path, portable: PortableSettings, version: str) -> int:
+    def begin(self, name: str, run: Path, portable: PortableSettings, rows: Mapping[str, Record], version: str) -> int:
         """Start work, and return how many instances run here at once. Raises UserError if this node is unfit."""
         if metadata.version("srma") != version:
             raise UserError(f"It has srma {metadata.version('srma')}. Install {version}, as on the driver.")
         preload()
         settings = portable.unpack(Path(self._folder.name))
         check_machine(settings)
-        machine = BatchRunner(name, cast(Dispatcher, _Remote(self._call)), run, settings)
+        dispatcher, grader = cast(Dispatcher, _Remote(self._call)), None
+        if rows:
+            grader = _NodeGrader(rows, Path(self._folder.name), jobs_for(settings), dispatcher)
+            self._resources.enter_context(grader)
+        machine = BatchRunner(name, dispatcher, run, settings, grader)
         self._working = ThreadPoolExecutor(1, "machine").submit(machine.work)
         return jobs_for(settings)
 
@@ -194,6 +219,7 @@ class _Node:
         except queue.Empty:
             if not self._working.done():
                 return []
+        self._resources.close()
         self._folder.cleanup()
         self._working.result()
         return None
@@ -205,6 +231,20 @@ class _Node:
         if isinstance(outcome := answer.result(), _Raised):
             raise outcome.error
         return outcome
+
+
+class _NodeGrader(Evaluator):
+    """Grades on the node that has the image, and sends the grade and its logs to the driver."""
+
+    def __init__(self, rows: Mapping[str, Record], folder: Path, jobs: int, dispatcher: Dispatcher) -> None:
+        super().__init__(rows, folder, jobs, labels=labels_for)
+        self._dispatcher = dispatcher
+
+    def grade(self, prediction: Prediction) -> Grade:
+        grade, logs = super().grade(prediction), log_folder(self._folder, prediction)
+        self._dispatcher.store_grade(prediction, {file.name: file.read_bytes() for file in logs.glob("*.*")})
+        shutil.rmtree(logs, ignore_errors=True)
+        return grade
 
 
 class _Remote:

@@ -2,11 +2,15 @@
 
 import threading
 from collections import Counter, deque
+from collections.abc import Mapping
+from contextlib import suppress
 
 from agents.events import AnyEvent
 from agents.stop import Stop, Stopped
 from agents.task import Result
-from evaluation.datasets.load import Instance
+from evaluation.datasets.instance import Instance
+from evaluation.files import write_atomically
+from evaluation.grading.grades import GRADE, log_folder
 from evaluation.predictions import Prediction
 from evaluation.run_folder import RunFolder
 from harness.batch.backlog import Backlog
@@ -25,7 +29,8 @@ _FATAL = (Stop.OUT_OF_CREDIT, Stop.MODEL_REJECTED)
 class Dispatcher:
     """Hands instances to machines and takes their events and results. Thread-safe, and no method blocks.
 
-    `budget` is the parent of every episode's. `unwritten` has the instances for which a write failed.
+    `budget` is the parent of every episode's. `unwritten` has the instances for which a write failed, and `refused`
+    says why some instances cannot run.
     """
 
     def __init__(self, run: RunFolder, backlog: Backlog, options: BatchOptions, progress: Progress) -> None:
@@ -41,6 +46,7 @@ class Dispatcher:
         self._failing_in_a_row = 0
         self._winding_down: Stopped | None = None
         self.unwritten: set[str] = set()
+        self.refused: dict[str, str] = {}
         self._finished = len(backlog.finished)
         self._finished_cost = sum(usage.cost or 0 for usage in backlog.finished)
         self._total = self._finished + len(backlog.instances)
@@ -127,6 +133,25 @@ class Dispatcher:
             else:
                 self._fail(instance, result.detail or result.stop)
             return None
+
+    def refuse(self, instance_id: str, why: str) -> None:
+        """End an instance whose own image is unfit. That says nothing about the machine, so the others go on."""
+        try:
+            self._run.finish(instance_id, Result("no_patch", Stop.SANDBOX_ERROR, why))
+        except OSError as error:
+            self._cannot_write(instance_id, error)
+        with self._lock:
+            del self._out[instance_id]
+            self.refused[instance_id] = why
+        self.note(f"{instance_id} cannot run: {why}")
+        self._progress.advance("failed")
+
+    def store_grade(self, prediction: Prediction, files: Mapping[str, bytes]) -> None:
+        """Store the log folder of a grading on another machine. If that fails, the prediction is graded again later."""
+        logs = log_folder(self._run.path, prediction)
+        with suppress(OSError):
+            for name in sorted(files, key=lambda name: name == GRADE):  # A grade must never be there without its logs.
+                write_atomically(logs / name, files[name])
 
     def note(self, text: str) -> None:
         self._progress.note(text)

@@ -7,12 +7,11 @@ from evaluation.datasets.load import load_instances
 from evaluation.run_folder import RunFolder
 from gating.common.errors import UserError
 from harness.batch.backlog import backlog_of, changes
+from harness.batch.pulls import image_states, pull_limit_notes
 from harness.batch.runner import jobs_for
 from harness.batch.selection import Selection
 from harness.resume import check_resume
 from harness.run_limits import worst_case
-from harness.sandboxes.backend import backend_for
-from harness.sandboxes.images import id_of
 from harness.settings import Settings
 
 
@@ -24,20 +23,19 @@ def describe(dataset: str, output: Path | None, settings: Settings, selection: S
     if run:
         check_resume(run, "batch", changes(settings, instances, run.manifest))
     left = backlog_of(run, chosen).instances
-    states = {image: _state(image, settings) for image in {instance.image for instance in left}}
+    states = image_states(left, settings)
     for instance in left:
         yield f"{instance.id}\t{instance.image}\t{states[instance.image]}"
+    yield from (f"{instance.id} cannot run: {instance.fault}" for instance in chosen if instance.fault)
     unknown = list(states.values()).count("unknown")
     to_pull = f"up to {unknown}" if unknown else list(states.values()).count("pull")
-    jobs = "on the cluster" if settings.batch.ray else f"{jobs_for(settings)} at a time"
-    yield f"To run: {len(left)} of {len(chosen)} chosen, {jobs}. Images to pull: {to_pull} of {len(states)}."
+    yield f"To run: {len(left)} of {len(chosen)} chosen, {_jobs(settings)}. Images to pull: {to_pull} of {len(states)}."
+    yield from pull_limit_notes(states, settings)
     yield worst_case(len(left), settings.limits.cost_limit, settings.batch.run_cost_limit)
 
 
-def _state(image: str, settings: Settings) -> str:
-    if not backend_for(settings.sandboxes).uses_images:
-        return "present"
+def _jobs(settings: Settings) -> str:
     try:
-        return "unknown" if settings.batch.ray else "present" if id_of(image) else "pull"
+        return "on the cluster" if settings.batch.ray else f"{jobs_for(settings)} at a time"
     except UserError:
-        return "unknown"
+        return "as many at a time as fit Docker's machine"

@@ -2,17 +2,16 @@
 
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-
-import psutil
 
 from agents.budget import POLL_SECONDS, Budget
 from agents.event_log import EventLog
 from agents.events import Finished
 from agents.stop import Stop, Stopped
 from agents.task import Result, Task
-from evaluation.datasets.load import Instance
+from evaluation.datasets.instance import Instance
 from evaluation.grading.evaluator import Evaluator
 from gating.common.errors import UserError
 from gating.workspace.sandbox import SandboxError
@@ -20,6 +19,8 @@ from harness.batch.dispatcher import Dispatcher
 from harness.run_episode import check_settings, run_task
 from harness.sandboxes.backend import HoldImage, backend_for
 from harness.sandboxes.image_cache import DiskFull
+from harness.sandboxes.images import UnfitImage
+from harness.sandboxes.pull_limit import PullLimitReached
 from harness.settings import Settings
 
 AHEAD = 2
@@ -35,9 +36,8 @@ def check_machine(settings: Settings) -> None:
 
 
 def jobs_for(settings: Settings) -> int:
-    """`--jobs`, or else as many episodes as get a core each and `memory_per_job`."""
-    fit_in_memory = max(1, psutil.virtual_memory().total // memory_per_job(settings))
-    return settings.batch.jobs or min(settings.batch.jobs_or_cores, fit_in_memory)
+    """`--jobs`, or else as many episodes as get a core each and `memory_per_job` where the sandboxes run."""
+    return settings.batch.jobs or backend_for(settings.sandboxes).default_jobs(memory_per_job(settings))
 
 
 def memory_per_job(settings: Settings) -> int:
@@ -55,7 +55,7 @@ class BatchRunner:
     ) -> None:
         self._name, self._dispatcher, self._settings, self._evaluator = name, dispatcher, settings, evaluator
         self._jobs, self._backend = jobs_for(settings), backend_for(settings.sandboxes)
-        self._images = self._backend.images(run, settings.batch.disk_budget)
+        self._images = self._backend.images(run, settings.batch.disk_budget, dispatcher.note)
 
     def work(self) -> None:
         """Return when the run is over. On any exception, Ctrl-C included, the run is halted and wound up first."""
@@ -88,11 +88,13 @@ class BatchRunner:
         held = ExitStack()
         try:
             held.enter_context(hold(instance.image, self._dispatcher.budget.check))
-        except DiskFull as error:
+        except (DiskFull, PullLimitReached) as error:
             self._dispatcher.wind_down(str(error))
             self._dispatcher.give_back(instance.id)
         except Stopped:
             self._dispatcher.give_back(instance.id)
+        except UnfitImage as error:
+            self._dispatcher.refuse(instance.id, str(error))
         except (UserError, SandboxError, OSError) as error:
             self._dispatcher.finish(instance.id, Result("no_patch", Stop.SANDBOX_ERROR, str(error)))
         else:
@@ -104,18 +106,26 @@ class BatchRunner:
             if self._dispatcher.stopped():
                 self._dispatcher.give_back(instance.id)
                 return
-            result = self._attempt(instance)
+            try:
+                result = self._attempt(instance)
+            except UnfitImage as error:
+                self._dispatcher.refuse(instance.id, str(error))
+                return
             if (prediction := self._dispatcher.finish(instance.id, result)) and self._evaluator:
                 self._evaluator.grade(prediction)  # Now, while the image is still held.
 
     def _attempt(self, instance: Instance) -> Result:
-        budget = Budget(self._settings.limits, self._dispatcher.budget)
+        limits = self._settings.limits
+        seconds = min(filter(None, (limits.time_limit, instance.time_limit)), default=0)
+        budget = Budget(replace(limits, time_limit=seconds), self._dispatcher.budget)
         try:
             log = EventLog([partial(self._dispatcher.store, instance.id)], self._dispatcher.events(instance.id))
             for finished in log.recorded(Finished):
                 if finished.result.stop.is_final:  # A kill came between the last event and the result's file.
                     return finished.result
-            return run_task(Task(instance.issue), self._backend.opener(instance.image), self._settings, log, budget)
+            return run_task(Task(instance.issue), self._backend.opener_for(instance), self._settings, log, budget)
+        except UnfitImage:
+            raise
         except UserError as error:
             return Result("no_patch", Stop.SANDBOX_ERROR, str(error))
         except Exception as error:  # One instance's crash must not stop the others, or count as finished.

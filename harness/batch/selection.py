@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evaluation.datasets.load import Instance
+from evaluation.datasets.instance import Instance
 from evaluation.digest import digest
 from evaluation.formatting import name_some
 from gating.common.errors import UserError

@@ -16,7 +16,7 @@ UNFINISHED = 1
 def batch(
     settings: Settings,
     dataset: Annotated[
-        str, typer.Option(help="verified, lite, full, multilingual, a Hugging Face id, or a local file.")
+        str, typer.Option(help="A name such as verified, a Hugging Face id, a file, or a folder of Harbor tasks.")
     ],
     output: Annotated[Path | None, typer.Option(help="The run folder. Give it again to resume.")] = None,
     split: Annotated[str, typer.Option(help="The split of a Hugging Face data set.")] = "test",
@@ -29,7 +29,7 @@ def batch(
 ) -> None:
     """Run a benchmark's instances unattended. The same command again resumes the run.
 
-    Exits with 0 when every chosen instance has its prediction, and with 1 when some are left for a resume.
+    Exits with 0 when every chosen instance has a prediction, and with 1 when some cannot run or are left for a resume.
     """
     from harness.batch.dry_run import describe
     from harness.batch.run import run_batch

@@ -8,12 +8,12 @@ from harness.commands.options import with_settings
 from harness.settings import Settings
 
 
-@with_settings("models", "mode", "workers", "jobs", "disk_budget")
+@with_settings("models", "mode", "workers", "jobs", "disk_budget", "registry")
 def doctor(
     settings: Settings,
     call: Annotated[bool, typer.Option(help="Try two short turns with a tool call on each model.")] = True,
 ) -> None:
-    """Check Docker, disk, memory, architecture, the model and its key. Exits with 1 if a run could not work."""
+    """Check Docker, disk, memory, the pull limit, the model and its key. Exits with 1 if a run could not work."""
     from harness.display.console import show
     from harness.doctor import run_checks
 

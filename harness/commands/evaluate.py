@@ -20,19 +20,20 @@ if TYPE_CHECKING:
 def evaluate(
     settings: Settings,
     run: Annotated[Path | None, typer.Argument(help="The folder of a batch.")] = None,
-    dataset: Annotated[str | None, typer.Option(help="A name such as verified, a Hugging Face id, or a file.")] = None,
+    dataset: Annotated[str | None, typer.Option(help="A data set, as for `srma batch`.")] = None,
     split: Annotated[str | None, typer.Option(help="The data set's split.  [default: test]")] = None,
     predictions: Annotated[Path | None, typer.Option(help="Anyone's predictions, in place of a RUN.")] = None,
     gold: Annotated[bool, typer.Option("--gold", help="Grade the reference fixes, to check this machine.")] = False,
     output: Annotated[Path | None, typer.Option(help="Where the logs and the summary go, without a RUN.")] = None,
     instance: Annotated[list[str] | None, typer.Option(help="Grade only this instance. Repeat it for more.")] = None,
-    test_timeout: Annotated[int, typer.Option(min=1, help="Seconds that an instance's hidden tests may run.")] = 1800,
+    test_timeout: Annotated[int, typer.Option(min=1, help="Seconds that swebench gives an instance's tests.")] = 1800,
 ) -> None:
-    """Grade predictions with the official evaluator.
+    """Grade predictions with their data set's own grader, or print its command if srma cannot run it.
 
-    Only patches that changed since the last time are run. Exits 1 if infrastructure failed an instance, or if --gold
-    left one unresolved.
+    Only patches that changed since the last time are run. Exits 1 if an instance got no verdict through no fault of its
+    patch, or if --gold left one unresolved.
     """
+    from evaluation.grading.export import export, needs_export
     from evaluation.grading.request import of_dataset, of_run
 
     if run and not (predictions or gold or output):
@@ -45,7 +46,12 @@ def evaluate(
         )
     if grading.unknown_ids:
         say(f"Left out, because the data set or the run lacks them: {name_some(grading.unknown_ids)}.")
+    if needs_export(grading.rows):
+        show(export(grading.rows, grading.chosen, grading.folder))
+        return
     score = _grade(grading, settings, test_timeout)
+    if gold and (failed := grading.rows.keys() - set(score.resolved)):
+        show(f"The reference fix is missing or does not resolve: {name_some(failed)}.")
     if score.infrastructure_failures or (gold and len(score.resolved) < score.total):
         raise typer.Exit(1)
 

@@ -1,12 +1,9 @@
 """How much of the machine, and of the user's money, a whole run may use."""
 
-import os
 from dataclasses import dataclass
 from typing import Annotated
 
 from gating.common.options import Option
-
-MOST_DEFAULT_JOBS = 16
 
 
 def _limit(help: str) -> Option:
@@ -29,7 +26,3 @@ class BatchOptions:
         str | None,
         Option("Run the episodes on the Ray cluster at this address, such as auto.", may_change_on_resume=True),
     ] = None
-
-    @property
-    def jobs_or_cores(self) -> int:
-        return self.jobs or min(os.cpu_count() or 1, MOST_DEFAULT_JOBS)

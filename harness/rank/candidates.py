@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from evaluation.datasets.load import Instance
+from evaluation.datasets.instance import Instance
 from evaluation.files import Record, read_records
 from gating.common.errors import UserError
 from gating.suite.types import Check

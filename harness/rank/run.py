@@ -61,6 +61,8 @@ def _rank_outdated(
 
     def rank_one(candidates: CandidateSet) -> None:
         budget.check()
+        if candidates.instance.fault:
+            raise UserError(candidates.instance.fault)
         with hold_image(candidates.instance.image, budget.check):
             own_budget, log = Budget(settings.limits, budget), EventLog([progress.sink])
             runs = CandidateScorer(candidates, settings, own_budget, log, models).score()
@@ -68,10 +70,11 @@ def _rank_outdated(
             progress.note(f"{candidates.instance.id}: the patch of {source} does not apply and comes last: {reason}")
         output.save(candidates, rank_patches(candidates, runs), order)
 
+    backend = backend_for(settings.sandboxes)
     with (
         progress_display("Ranking", len(left)) as progress,
-        backend_for(settings.sandboxes).images(ranking, settings.batch.disk_budget) as hold_image,
-        ThreadPoolExecutor(settings.batch.jobs_or_cores) as threads,
+        backend.images(ranking, settings.batch.disk_budget, progress.note) as hold_image,
+        ThreadPoolExecutor(settings.batch.jobs or backend.default_jobs()) as threads,
     ):
         if kept := len(order) - len(left):
             progress.note(f"Keeping the earlier ranks of {counted(kept, 'instance')} in {ranking}.")

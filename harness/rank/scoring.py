@@ -59,7 +59,7 @@ class CandidateScorer:
     ) -> None:
         self._candidate_set, self._settings, self._models = candidate_set, settings, models
         self._budget, self._log = budget, log
-        self._resources = EpisodeResources(backend_for(settings.sandboxes).opener(candidate_set.instance.image), budget)
+        self._resources = EpisodeResources(backend_for(settings.sandboxes).opener_for(candidate_set.instance), budget)
         self._task = Task(candidate_set.instance.issue)
         self._runs: CandidateRuns | None = None
 

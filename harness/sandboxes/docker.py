@@ -1,6 +1,7 @@
 """The default sandbox: a container with no network, no mounts from the host and nothing of the host's environment."""
 
 import secrets
+import shlex
 import socket
 import struct
 import tarfile
@@ -11,18 +12,19 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, cast
 
+from evaluation.datasets.checkout import Checkout
 from evaluation.digest import digest
-from gating.common.errors import UserError
 from gating.workspace.sandbox import Completed, SandboxError
 from gating.workspace.shared_preparation import Once
 from harness.options.sandbox import SandboxOptions
 from harness.sandboxes import repository
 from harness.sandboxes.channel import SERVER_COMMAND, UNATTENDED, Channel
 from harness.sandboxes.cleanup import labels_for, remove_container
-from harness.sandboxes.images import docker_client, ensure_image, explain
+from harness.sandboxes.images import UnfitImage, docker_client, ensure_image, explain
 
 ROOT = "/testbed"
 _SRMA_DIR = "/run/srma"
+_AS_IT_IS = Checkout()
 
 # What package managers and test suites use as root. Raw sockets, device nodes, chroot and the rest are dropped.
 _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETGID", "SETUID"]
@@ -59,6 +61,7 @@ _TRUST_THE_REPOSITORY = "git config --global --add safe.directory '*'"
 
 # Some facts take a second to find and hold for every container of an image, so only the first one looks.
 _activations = Once[str](most=256)
+_roots = Once[str](most=256)
 _is_pruned = Once[bool](most=256)
 _files_in_place = Once[frozenset[str]](most=4)
 
@@ -66,9 +69,9 @@ _files_in_place = Once[frozenset[str]](most=4)
 class DockerSandbox:
     """Runs commands as root in a new container of `image`, which is pulled if need be.
 
-    Without `repo`, the repository is the image's own /testbed, less any history later than its HEAD. With it, that
-    folder replaces the image's tracked files, and what the image built stays. `env` is set for commands only, so it
-    is no part of an image committed from `container_id`. `network` names a Docker network, such as `bridge`.
+    Without `repo`, the repository is the image's own, at `checkout` and less any later history. With it, that folder
+    replaces the tracked files in /testbed, and what the image built stays. `env` is set for commands only, so it is no
+    part of an image committed from `container_id`. `network` names a Docker network, such as `bridge`.
     Raises UserError if there is no Docker or the image is unfit, and SandboxError if the container does not start.
     """
 
@@ -78,6 +81,7 @@ class DockerSandbox:
         options: SandboxOptions,
         *,
         repo: Path | None = None,
+        checkout: Checkout = _AS_IT_IS,
         network: str = "none",
         env: Mapping[str, str] = MappingProxyType({}),
     ) -> None:
@@ -89,13 +93,12 @@ class DockerSandbox:
         try:
             channel = self._start(options, network)
             channel.source(_activations.get(self._image_id, self._find_activation))
-            origin = _origin(self._image_id, repo)
-            channel.export({**UNATTENDED, **env, "SRMA_ORIGIN": origin})
+            channel.export({**UNATTENDED, **env})
             self.run(_TRUST_THE_REPOSITORY)
             if repo:
-                self._copy_in(repo, origin)
-            elif not _is_pruned.get(self._image_id, self._has_no_later_commits):
-                repository.prune_later_commits(self)
+                self._copy_in(channel, repo)
+            else:
+                self._check_out(channel, checkout)
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):
@@ -112,7 +115,9 @@ class DockerSandbox:
         remove_container(self._name)
 
     def _start(self, options: SandboxOptions, network: str) -> Channel:
-        self._image_id: str = docker_client().images.get(self._image).attrs["Id"]
+        details = docker_client().images.get(self._image).attrs
+        self._image_id: str = details["Id"]
+        self._workdir: str = (details.get("Config") or {}).get("WorkingDir") or "/"
         self.container_id: str = self._api.create_container(
             self._image_id,
             name=self._name,
@@ -139,17 +144,37 @@ class DockerSandbox:
         if done.timed_out:
             raise SandboxError(f"The ~/.bashrc of {self._image} did not finish.")
         if done.status:
-            raise UserError(f"The image {self._image} has no git. Use one with bash, coreutils and git.")
+            raise UnfitImage(f"The image {self._image} has no git. Use one with bash, coreutils and git.")
         # The server evaluates this at its top level, where `declare` makes globals.
         return done.text
 
-    def _has_no_later_commits(self) -> bool:
-        if not self.run("ls -A").output:
-            raise UserError(f"The image {self._image} has nothing in {ROOT}. Use one that holds the repository there.")
-        return repository.has_no_later_commits(self)
+    def _check_out(self, channel: Channel, checkout: Checkout) -> None:
+        root = _roots.get((self._image_id, checkout), lambda: self._find_root(checkout))
+        channel.export({"SRMA_ROOT": root})
+        if repository.check_out(self, checkout, self._image):
+            repository.prune_later_commits(self)
+            return  # Each sandbox wrote its files at another time, so they share no SRMA_ORIGIN.
+        channel.export({"SRMA_ORIGIN": digest([self._image_id, root])[:32]})
+        if not _is_pruned.get((self._image_id, root), lambda: repository.has_no_later_commits(self)):
+            repository.prune_later_commits(self)
 
-    def _copy_in(self, repo: Path, origin: str) -> None:
+    def _find_root(self, checkout: Checkout) -> str:
+        done = self.run(f"cd {shlex.quote(self._workdir)} 2>/dev/null\n{checkout.find_script}")
+        if done.timed_out:
+            raise SandboxError(f"The search for the repository in {self._image} did not finish.")
+        if done.status and checkout.commit:
+            raise repository.missing_commit(checkout, self._image)
+        if done.status:
+            raise UnfitImage(
+                f"The image {self._image} has nothing in {ROOT}, and no one repository elsewhere. "
+                "Make the repository its WORKDIR."
+            )
+        return done.text.splitlines()[-1]
+
+    def _copy_in(self, channel: Channel, repo: Path) -> None:
         """Copy `repo` into the container, skipping the files that the image already has."""
+        origin = _origin(self._image_id, repo)
+        channel.export({"SRMA_ORIGIN": origin})
         paths = list(repository.files_in(repo))
         in_place = _files_in_place.get(origin, lambda: repository.already_there(self, repo, paths))
         repository.remove_tracked_files(self, keep=in_place)
@@ -162,9 +187,9 @@ class DockerSandbox:
         repository.commit_files(self, paths)
 
 
-def _origin(image_id: str, repo: Path | None) -> str:
+def _origin(image_id: str, repo: Path) -> str:
     """A digest of the image and the files. Any edit moves a file's change time, so the contents need not be read."""
-    statuses = [(path, (repo / path).lstat()) for path in repository.files_in(repo)] if repo else []
+    statuses = [(path, (repo / path).lstat()) for path in repository.files_in(repo)]
     listing = [(path, status.st_ino, status.st_size, status.st_ctime_ns) for path, status in statuses]
     return digest([image_id, str(repo), listing])[:32]
 
@@ -188,7 +213,7 @@ def _confinement(options: SandboxOptions, network: str) -> dict[str, Any]:
 
 def _failure_to_start(image: str, reason: str) -> Exception:
     if "executable file not found" in reason:
-        return UserError(f"The image {image} has no bash. Use one with bash, coreutils and git.")
+        return UnfitImage(f"The image {image} has no bash. Use one with bash, coreutils and git.")
     return SandboxError(f"A container of {image} could not start: {reason}")
 
 

@@ -1,6 +1,7 @@
 """Keeps a run's images within a disk budget. An image that the user already had is never removed."""
 
 import shutil
+import socket
 import threading
 from collections import Counter
 from collections.abc import Callable, Container, Iterator
@@ -12,6 +13,7 @@ from typing import Self
 from gating.common.errors import UserError
 from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.images import docker_client, ensure_image, id_of
+from harness.sandboxes.pull_limit import WINDOW_HOURS, Patience
 from harness.sandboxes.pull_record import PullRecord, measure
 
 GB = 10**9
@@ -19,6 +21,7 @@ RESERVE = 2 * GB
 """Free space that pulls leave for containers and logs."""
 
 _POLL_SECONDS = 1.0
+_LONGEST_WAIT = (WINDOW_HOURS + 0.25) * 3600
 
 
 class DiskFull(UserError):
@@ -30,10 +33,19 @@ class ImageCache:
 
     Request the instances of one image in a row: an image that nobody holds is removed as soon as another is requested.
     `budget` is in GB, and 0 is no limit. Pulls leave `reserve` bytes free. The cache takes over the images that a
-    killed process pulled for the same `run` folder. Use it in a `with` block.
+    killed process pulled for the same `run` folder. A pull waits out a registry's pull limit, and tells `note`. Use it
+    in a `with` block.
     """
 
-    def __init__(self, run: Path, options: SandboxOptions, budget: float, reserve: int = RESERVE) -> None:
+    def __init__(
+        self,
+        run: Path,
+        options: SandboxOptions,
+        budget: float,
+        reserve: int = RESERVE,
+        note: Callable[[str], None] = lambda text: None,
+    ) -> None:
+        self._note = note
         self._run, self._options, self._budget, self._reserve = run, options, budget * GB, reserve
         self._holders: Counter[str] = Counter()
         self._latest: str | None = None
@@ -55,7 +67,7 @@ class ImageCache:
     def holding(self, image: str, check: Callable[[], None] = lambda: None) -> Iterator[None]:
         """Keep `image` in the engine during the block. If it has to be pulled, first wait until there is room.
 
-        `check` is called during the wait, and ends it by raising. Raises DiskFull, or what `ensure_image` raises.
+        `check` is called during any wait, and ends it by raising. Raises DiskFull, or what `ensure_image` raises.
         """
         try:
             self._fetch(image, check)
@@ -74,15 +86,26 @@ class ImageCache:
         if id_of(image):
             _require_free(self._reserve // 10)  # On a full disk, failing commands would look like the agent's fault.
             return
-        with self._asking:  # One pull at a time, because an image's size is known only after its pull.
+        with self._one_pull_at_a_time(check):
             with self._changed:
                 while not id_of(image) and not self._make_room():
                     check()
                     self._changed.wait(_POLL_SECONDS)
-            if ensure_image(image, self._options) and (pulled := measure(image)):
+            patience = Patience(_LONGEST_WAIT, check, self._note)
+            if ensure_image(image, self._options, patience) and (pulled := measure(image)):
                 with self._changed:
                     self._largest = max(self._largest, pulled.size)
                     self._pulls.add({image: pulled})
+
+    @contextmanager
+    def _one_pull_at_a_time(self, check: Callable[[], None]) -> Iterator[None]:
+        """An image's size is known only after its pull, so two pulls at once could overrun the budget."""
+        while not self._asking.acquire(timeout=_POLL_SECONDS):
+            check()
+        try:
+            yield
+        finally:
+            self._asking.release()
 
     def _make_room(self) -> bool:
         """Remove idle images if needed, and say whether another image as large as the largest so far now fits.
@@ -113,7 +136,7 @@ class ImageCache:
 def free_space() -> int | None:
     """Bytes free where the engine keeps images. None if that is on another machine, as with Docker Desktop."""
     try:
-        return shutil.disk_usage(_engine_folder()).free
+        return shutil.disk_usage(folder).free if (folder := _engine_folder()) else None
     except OSError:
         return None
 
@@ -128,5 +151,6 @@ def _require_free(size: int) -> None:
 
 
 @cache
-def _engine_folder() -> str:
-    return str(docker_client().info()["DockerRootDir"])
+def _engine_folder() -> str | None:
+    engine = docker_client().info()
+    return str(engine["DockerRootDir"]) if engine["Name"] == socket.gethostname() else None

@@ -1,5 +1,6 @@
 """Reaching the Docker engine, and getting images into it."""
 
+import os
 import re
 import threading
 from functools import cache
@@ -10,35 +11,70 @@ from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random_
 from gating.common.errors import UserError
 from gating.workspace.sandbox import SandboxError
 from harness.options.sandbox import SandboxOptions
+from harness.sandboxes.pull_limit import REFUSAL, Patience, PullLimitReached, is_on_docker_hub
 
 if TYPE_CHECKING:
     from docker import DockerClient
 
 _ENGINE_TIMEOUT = 300
 _CONNECTIONS = 256
+_BRIEF = Patience()
 _NO_SUCH_IMAGE = re.compile(r"not found|manifest unknown|denied|unauthorized|invalid reference|does not exist", re.I)
 _NO_SUCH_PLATFORM = re.compile(r"no matching manifest|does not match the specified platform", re.I)
 
 _pulls: dict[str, threading.Lock] = {}
 
 
+class UnfitImage(UserError):
+    """The image does not exist, or lacks what its task needs. Trying again would not help."""
+
+
 @cache
 def docker_client() -> "DockerClient":
-    """The process's one client. Raises UserError if no engine answers."""
+    """The process's one client, for the engine that the `docker` command would use. Raises UserError."""
     import docker
 
+    address = _engine_address()
+    if address.startswith("ssh://"):
+        # The SDK would put every sandbox on one SSH connection, on which sshd allows only 10 sessions.
+        raise UserError(
+            "srma cannot use an ssh:// engine directly. Forward its socket with "
+            "`ssh -NL /tmp/docker.sock:/var/run/docker.sock HOST`, and set DOCKER_HOST=unix:///tmp/docker.sock."
+        )
     try:
         return docker.from_env(timeout=_ENGINE_TIMEOUT, max_pool_size=_CONNECTIONS)
     except (docker.errors.DockerException, OSError) as error:
         if "Permission denied" in str(error):
-            raise UserError("Docker refused this user. Join the docker group, or use rootless Docker.") from error
-        raise UserError("Docker is not answering. Install and start it, or set DOCKER_HOST to its address.") from error
+            raise UserError(
+                f"Docker refused this user at {address}. Join the docker group, or use rootless Docker."
+            ) from error
+        raise UserError(
+            f"Docker is not answering at {address} ({explain(error)}). Install and start it, or choose another engine "
+            "with DOCKER_HOST or `docker context use`. Rootless Docker's context is called rootless."
+        ) from error
 
 
-def ensure_image(name: str, options: SandboxOptions) -> bool:
+def _engine_address() -> str:
+    from docker.context import ContextAPI
+    from docker.errors import DockerException
+
+    if host := os.environ.get("DOCKER_HOST"):
+        return host
+    name = os.environ.get("DOCKER_CONTEXT") or None
+    try:
+        context = ContextAPI.get_context(name)
+    except (DockerException, OSError) as error:
+        raise UserError(f"Docker's context cannot be read: {explain(error)} See `docker context ls`.") from error
+    if context is None:  # The SDK would silently use the default engine instead.
+        raise UserError(f"Docker's context {name or 'in config.json'} does not exist. See `docker context ls`.")
+    return str(context.Host).replace("http+unix://", "unix://")
+
+
+def ensure_image(name: str, options: SandboxOptions, patience: Patience = _BRIEF) -> bool:
     """Pull `name` unless the engine has it, and return whether this call did. Callers at the same time share one pull.
 
-    Raises UserError if there is no such image, and SandboxError if the registry or the engine keeps failing.
+    Raises UnfitImage if there is no such image, PullLimitReached if a pull limit outlasts `patience`, and SandboxError
+    if the registry or the engine keeps failing.
     """
     from docker.errors import DockerException
     from docker.utils import parse_repository_tag
@@ -49,25 +85,26 @@ def ensure_image(name: str, options: SandboxOptions) -> bool:
         try:
             if id_of(name):
                 return False
-            _pull(source)
+            if not _pull_unless_limited(source):
+                _wait_and_pull(source, patience)
             if source != name:  # The official evaluator looks for the plain name.
                 docker_client().api.tag(source, *parse_repository_tag(name))
                 docker_client().api.remove_image(source)
         except (DockerException, HTTPError, OSError) as error:
             reason = explain(error)
             if _NO_SUCH_IMAGE.search(reason):
-                raise UserError(f"There is no image {source} ({reason}). Check its name, or `docker login`.") from error
+                raise UnfitImage(f"There is no image {source} ({reason}). Check its name, or `docker login`.") from None
             raise SandboxError(f"{source} could not be pulled ({reason}). Try again, or set --registry.") from error
         return True
 
 
 def mirrored(name: str, registry: str | None) -> str:
     """Where to pull `name` from. A name that gives a registry other than Docker Hub is left alone."""
-    from docker.auth import INDEX_NAME, split_repo_name
+    from docker.auth import split_repo_name
 
-    host, path = split_repo_name(name)
-    if not registry or host != INDEX_NAME:
+    if not registry or not is_on_docker_hub(name):
         return name
+    _, path = split_repo_name(name)
     return f"{registry.rstrip('/')}/{path if '/' in path else f'library/{path}'}"
 
 
@@ -88,8 +125,26 @@ def id_of(image: str) -> str | None:
         raise
 
 
+def _wait_and_pull(name: str, patience: Patience) -> None:
+    if not any(_pull_unless_limited(name) for _ in patience.pauses(name)):
+        raise PullLimitReached(f"The registry's pull limit still holds back {name}. Use `docker login` or --registry.")
+
+
+def _pull_unless_limited(name: str) -> bool:
+    from docker.errors import DockerException
+
+    try:
+        _pull(name)
+    except DockerException as error:
+        if REFUSAL.search(explain(error)):
+            return False
+        raise
+    return True
+
+
 def _is_transient(error: BaseException) -> bool:
-    return isinstance(error, Exception) and not _NO_SUCH_IMAGE.search(explain(error))
+    reason = explain(error)
+    return isinstance(error, Exception) and not _NO_SUCH_IMAGE.search(reason) and not REFUSAL.search(reason)
 
 
 @retry(
@@ -117,6 +172,7 @@ def _pull_for(name: str, platform: str | None) -> None:
 
     api = docker_client().api
     repository, tag = parse_repository_tag(name)
+    api.reload_config()  # The user may have logged in since the run began.
     login = get_config_header(api, resolve_repository_name(repository)[0])
     with api.post(
         f"{api.base_url}/v{api.api_version}/images/create",

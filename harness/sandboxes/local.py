@@ -11,19 +11,21 @@ import threading
 from functools import partial
 from pathlib import Path
 
+from evaluation.datasets.checkout import Checkout
 from gating.common.errors import UserError
 from gating.workspace.sandbox import Completed, SandboxError
 from harness.sandboxes.channel import SERVER_COMMAND, UNATTENDED, Channel
-from harness.sandboxes.repository import commit_files, files_in
+from harness.sandboxes.repository import check_out, commit_files, files_in, prune_later_commits
 
 
 class LocalSandbox:
     """Runs commands on this machine in a copy of `repo`, with an empty home and none of the caller's variables.
 
-    `python` is srma's own interpreter. Raises UserError without bash or git, and SandboxError if the copy fails.
+    `python` is srma's own interpreter. If `repo` has history, the copy is at the commit of `checkout`. Raises UserError
+    without bash, git or that commit, and SandboxError if the copy fails.
     """
 
-    def __init__(self, repo: Path) -> None:
+    def __init__(self, repo: Path, checkout: Checkout | None = None) -> None:
         if missing := [program for program in ("bash", "git") if not shutil.which(program)]:
             raise UserError(f"A local sandbox needs {' and '.join(missing)}. Install it, or use --sandbox docker.")
         self._closing = threading.Lock()
@@ -37,7 +39,7 @@ class LocalSandbox:
             )
         self._channel = Channel(ours, partial(ours.recv, 1 << 16))
         try:
-            self._copy(repo, folder / "repo")
+            self._copy(repo, folder / "repo", checkout)
         except BaseException:
             self.close()
             raise
@@ -55,13 +57,16 @@ class LocalSandbox:
                 self._server.wait()
             self._folder.cleanup()
 
-    def _copy(self, repo: Path, root: Path) -> None:
+    def _copy(self, repo: Path, root: Path, checkout: Checkout | None) -> None:
         try:
             shutil.copytree(repo, root, symlinks=True, ignore=_not_to_copy)
         except OSError as error:
             raise SandboxError(f"{repo} could not be copied: {error}") from error
         if not (root / ".git").is_dir():
             commit_files(self, list(files_in(root)))
+        elif checkout and checkout.commit:
+            check_out(self, checkout, str(repo))
+            prune_later_commits(self)
 
 
 def _not_to_copy(folder: str, names: list[str]) -> list[str]:

@@ -5,10 +5,13 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from shlex import quote
 
+from evaluation.datasets.checkout import Checkout
 from gating.workspace.git import PrivateGit
 from gating.workspace.sandbox import Sandbox, SandboxError
 from gating.workspace.shared_preparation import fill_once
+from harness.sandboxes.images import UnfitImage
 
 _TIMEOUT = 1800
 _LONGEST_LISTING = 256 << 20
@@ -44,6 +47,25 @@ _DIFFERING = """
 git update-index -z --index-info
 git update-index -q --refresh
 git diff-files -z --name-only
+"""
+
+_NO_SUCH_COMMIT = 3
+
+# Official images end with a commit called SWE-bench, which holds their set-up's edits and is the tree that is graded.
+# Any other commit on top of the task's could be the fix. So could bytecode that was compiled from another tree.
+_CHECK_OUT = """
+target=$(git rev-parse -q --verify "$commit^{commit}" || git rev-parse -q --verify "origin/$commit^{commit}") || exit 3
+if [[ $history ]] && git merge-base --is-ancestor "$target" HEAD; then
+    git log --format=%s "$target..HEAD" | grep -qviE '^(SWE-bench|set-?up)$' || exit 0
+fi
+set -e
+git reset -q --hard "$target"
+find . -name .git -prune -o -name __pycache__ -prune -exec rm -rf {} +
+if [[ ! $history ]]; then
+    export GIT_{AUTHOR,COMMITTER}_{NAME=srma,EMAIL=srma@example.invalid,DATE=2000-01-01T00:00:00Z}
+    git update-ref HEAD "$(git commit-tree -m 'Base commit' 'HEAD^{tree}')"
+fi
+echo moved
 """
 
 # Every stored object must be reachable from HEAD or its tags. Counting names spares opening each object.
@@ -105,6 +127,27 @@ def already_there(sandbox: Sandbox, folder: Path, paths: Iterable[str]) -> froze
 def remove_tracked_files(sandbox: Sandbox, keep: Iterable[str]) -> None:
     """Remove the image's tracked files except `keep`. Untracked files, such as build output, stay."""
     _prepare(sandbox, _REMOVE_TRACKED, _listing(keep))
+
+
+def check_out(sandbox: Sandbox, checkout: Checkout, image: str) -> bool:
+    """Put the tree at the checkout's commit, and return whether it had to move. If so, prune the history next.
+
+    Raises UnfitImage if the repository lacks the commit.
+    """
+    if not checkout.commit:
+        return False
+    variables = f"commit={quote(checkout.commit)} history={'yes' if checkout.history else ''}"
+    done = sandbox.run(f"{variables}\n{_CHECK_OUT}", timeout=_TIMEOUT, limit=1000)
+    if done.status == _NO_SUCH_COMMIT:
+        raise missing_commit(checkout, image)
+    if done.status:
+        raise SandboxError(f"The task's commit could not be checked out: {' '.join(done.text.split())}")
+    return done.text.endswith("moved\n")
+
+
+def missing_commit(checkout: Checkout, image: str) -> UnfitImage:
+    what = "base_commit" if checkout.history else "branch"
+    return UnfitImage(f"No repository in {image} has the task's {what}, {checkout.commit}. Check the row's image.")
 
 
 def has_no_later_commits(sandbox: Sandbox) -> bool:

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import subprocess
@@ -7,7 +8,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from evaluation.datasets.load import LONGEST_ISSUE, Instance, load_instances, load_rows, locate
+from evaluation.datasets.instance import Instance
+from evaluation.datasets.load import LONGEST_ISSUE, load_instances, load_rows, locate
 from gating.common.errors import UserError
 
 ROW = {"instance_id": "a__b-1", "problem_statement": "It\r\nbreaks.", "image": "i:1", "repo": "a/b", "patch": "hidden"}
@@ -30,32 +32,53 @@ def test_an_instance_holds_only_the_allow_list(saved):
 def test_parquet_gives_the_same_as_json_lines(tmp_path):
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist([ROW]), path := tmp_path / "rows.parquet")
     assert (load_instances(path), load_rows(path)) == ([INSTANCE], {"a__b-1": ROW})
+    assert load_rows(path, ids={"a__b-1"}) == {"a__b-1": ROW}
 
 
 def test_test_lists_may_be_strings_or_lists(saved):
     row = load_rows(saved(ROW | {"FAIL_TO_PASS": '["x"]', "PASS_TO_PASS": ["y"]}))["a__b-1"]
     assert (row["FAIL_TO_PASS"], row["PASS_TO_PASS"]) == (["x"], ["y"])
-    with pytest.raises(UserError, match="FAIL_TO_PASS of a__b-1 is not a JSON list"):
-        load_rows(saved(ROW | {"FAIL_TO_PASS": "x, y"}))
+
+
+def test_csv_gives_the_same_as_json_lines_and_a_short_line_spoils_only_itself(tmp_path):
+    long = ROW | {"patch": "x" * 200_000}
+    with (path := tmp_path / "rows.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows([long, long.values(), ["short", "text"]])
+    whole, short = load_instances(path)
+    assert (whole, load_rows(path, ids={"a__b-1"})) == (INSTANCE, {"a__b-1": long})
+    assert "fewer fields" in short.fault
 
 
 @pytest.mark.parametrize(
-    ("rows", "complaint"),
+    ("rows", "name", "fault"),
     [
-        ([], "has no rows"),
-        ([ROW, ROW | {"instance_id": "c"}, ROW], "a__b-1 is in rows 1 and 3"),
-        ([ROW, ROW | {"instance_id": "A__B-1"}], "A__B-1 is in rows 1 and 2"),
-        ([ROW | {"instance_id": None}], "row 1 has no instance_id"),
-        ([ROW | {"instance_id": "../up"}], "cannot name a folder"),
-        ([ROW | {"instance_id": ".."}], "cannot name a folder"),
-        ([ROW | {"problem_statement": " "}], "a__b-1 has no problem_statement"),
-        ([ROW | {"problem_statement": "x" * (LONGEST_ISSUE + 1)}], "over 1,000,000 characters"),
-        ([ROW | {"image": None}], "a__b-1 has no image"),
+        ([ROW, ROW | {"image": "other"}], "a__b-1", "Rows 1 and 2 have this id"),
+        ([ROW, ROW | {"instance_id": "A__B-1"}], "a__b-1", "Rows 1 and 2 have this id"),
+        ([ROW | {"instance_id": None}], "row-1", "no instance_id"),
+        ([ROW | {"instance_id": "../up"}], "row-1", "cannot name a folder"),
+        ([ROW | {"problem_statement": " "}], "a__b-1", "no problem_statement"),
+        ([ROW | {"problem_statement": "x" * (LONGEST_ISSUE + 1)}], "a__b-1", "over 1,000,000 characters"),
+        ([ROW | {"image": float("nan")}], "a__b-1", "no image"),
+        (["text"], "row-1", "Line 1 is not a JSON object"),
     ],
 )
-def test_a_bad_row_is_named(saved, rows, complaint):
-    with pytest.raises(UserError, match=complaint):
-        load_instances(saved(*rows))
+def test_a_bad_row_has_a_fault_and_leaves_the_others(saved, rows, name, fault):
+    bad, good = load_instances(saved(*rows, ROW | {"instance_id": "good"}))
+    assert (bad.id, fault in bad.fault, good.fault) == (name, True, "")
+
+
+def test_a_line_that_was_cut_short_keeps_its_id_and_an_exact_repeat_counts_once(saved):
+    path = saved(ROW, ROW, ROW | {"instance_id": "cut"})
+    path.write_bytes(path.read_bytes()[:-20] + b"\xff")
+    whole, cut = load_instances(path)
+    assert (whole, cut.id, cut.fault) == (INSTANCE, "cut", "Line 3 is not a JSON object in UTF-8.")
+
+
+def test_a_file_without_a_readable_row_is_refused(saved):
+    with pytest.raises(UserError, match="has no rows"):
+        load_instances(saved())
+    with pytest.raises(UserError, match="line 1"):
+        load_instances(saved("text"))
 
 
 def test_a_file_that_is_not_parquet_is_refused(tmp_path):

@@ -11,11 +11,11 @@ import time
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.support.registry import Registry
 from gating.common.errors import UserError
 from harness.cli import build_app
 from harness.sandboxes.images import docker_client
 from tests.support.graded import RIGHT, WRONG, make_run, row, write_rows
-from tests.support.registry import Registry
 
 
 def srma(*arguments):

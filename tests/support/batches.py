@@ -39,11 +39,11 @@ class Batch:
         chosen = Settings.of(**CHEAP | {"api_base": server.url} | settings)
         return run_batch(self.dataset, self.output, chosen, Selection(ids), evaluate=evaluate)
 
-    def start(self, server, env=None, **settings):
+    def start(self, server, env=None, *switches, **settings):
         """The real command, with no stdin and its output piped."""
         given = CHEAP | {"api_base": server.url, "dataset": self.dataset, "output": self.output} | settings
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in given.items()]
-        command = ["sh", "-c", 'exec "$@" <&-', "sh", sys.executable, "-m", "harness", "batch", *flags]
+        command = ["sh", "-c", 'exec "$@" <&-', "sh", sys.executable, "-m", "harness", "batch", *flags, *switches]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.Popen(command, env=env, **pipes)
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 
 @contextmanager
-def ray_cluster():
+def ray_cluster(api_base):
     """Yields the address, the environment for a driver, and a function that kills the second node.
 
-    Each node has one CPU, and `node-0` or `node-1` as its model's key, so that a server can tell them apart.
+    Each node has one CPU, and `node-0` or `node-1` as its key for `api_base`, so that the server can tell them apart.
     """
     with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as home:
         # Without this file the head asks the cloud's metadata service where it is, even with usage statistics off.
@@ -20,6 +20,7 @@ def ray_cluster():
         # The user's own settings for Ray could name a Redis, a cluster or a collector elsewhere.
         env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")} | {
             "HOME": home,
+            "OPENAI_BASE_URL": api_base,
             "RAY_TMPDIR": home,
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps Ray on 127.0.0.1, on Linux too.

@@ -1,9 +1,11 @@
 """The real official evaluator, on the small image."""
 
 import json
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib.util import find_spec
 from uuid import uuid4
 
 import psutil
@@ -136,6 +138,34 @@ def test_the_summary_adds_up_and_keeps_infrastructure_failures_in_the_denominato
     assert str(summary) == "Resolved 1 of 6 (16.7%). Unresolved: 0, empty: 1, errors: 2, not graded: 2."
 
 
+def test_a_grade_that_was_lost_is_an_error(evaluator, folder):
+    prediction = Prediction("quick", "lost", RIGHT)
+    assert evaluator.grade(prediction).resolved
+    (log_folder(folder, prediction) / "report.json").unlink()
+
+    score = evaluator.summarise([prediction])
+
+    assert (score.grades["quick"].outcome, score.infrastructure_failures) == ("error", ["quick"])
+
+
+def test_a_swebench_that_keeps_its_logs_elsewhere_grades_the_same_and_a_bad_row_is_one_error(
+    rows, tmp_path, monkeypatch
+):
+    changed = shutil.copytree(find_spec("swebench").submodule_search_locations[0], tmp_path / "site" / "swebench")
+    constants = changed / "harness/constants/__init__.py"
+    assert "logs/run_evaluation" in constants.read_text()
+    constants.write_text(constants.read_text().replace("logs/run_evaluation", "logs/evaluation"))
+    monkeypatch.setenv("PYTHONPATH", str(changed.parent))
+    predictions = [Prediction(name, "maker", RIGHT) for name in ("quick", "bad")]
+
+    with Evaluator(rows | {"bad": row("bad", FAIL_TO_PASS="x, y")}, tmp_path, 1) as evaluator:
+        evaluator.grade_all(predictions, lambda *_: None)
+        score = evaluator.summarise(predictions)
+
+    assert (score.resolved, score.infrastructure_failures) == (["quick"], ["bad"])
+    assert "FAIL_TO_PASS as a JSON list" in score.grades["bad"].detail
+
+
 def test_a_summary_of_no_predictions_is_written_too(evaluator):
     evaluator.summarise([])
 
@@ -144,8 +174,6 @@ def test_a_summary_of_no_predictions_is_written_too(evaluator):
 
 
 def test_api_keys_do_not_reach_the_evaluator(evaluator, folder):
-    evaluator.summarise([])
-
     assert "not-for-swebench" not in str(official_process(folder).environ())
 
 
@@ -193,5 +221,5 @@ def test_tests_that_time_out_run_again_only_with_more_time_and_closing_ends_them
 def test_rows_that_swebench_cannot_grade_are_refused_in_plain_words(column, tmp_path):
     old = {name: value for name, value in row("old").items() if name != column}
 
-    with pytest.raises(UserError, match=f"old has no {column}"):
+    with pytest.raises(UserError, match=f"old cannot be graded. It has no {column}"):
         Evaluator({"old": old}, tmp_path, 1)

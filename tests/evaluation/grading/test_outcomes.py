@@ -1,6 +1,6 @@
 import pytest
 
-from evaluation.grading.outcomes import grade_without_report
+from evaluation.grading.swebench_grader import grade_without_report
 
 
 @pytest.mark.parametrize(

@@ -43,8 +43,9 @@ def test_one_unknown_id_is_named_and_does_not_stop_the_rest(dataset, tmp_path):
 
 def test_gold_grades_the_reference_fixes(dataset, tmp_path):
     assert of_dataset(dataset, "test", None, tmp_path / "out", ["b"]).chosen == [Prediction("b", "gold", RIGHT)]
-    with pytest.raises(UserError, match="unfixed has no reference fix"):
-        of_dataset(dataset, "test", None, tmp_path / "out", [])
+    assert of_dataset(dataset, "test", None, tmp_path / "out", []).chosen[-1] == Prediction("unfixed", "gold", "")
+    with pytest.raises(UserError, match="no reference fix for unfixed"):
+        of_dataset(dataset, "test", None, tmp_path / "out", ["unfixed"])
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import json
 import socket
 import threading
 from dataclasses import replace
@@ -20,7 +21,7 @@ needs_ray = pytest.mark.skipif(not find_spec("ray"), reason="the extra `ray` is 
 
 
 @needs_ray
-def test_a_lost_nodes_instance_goes_on_elsewhere_within_the_runs_budget(tmp_path, image):
+def test_a_lost_nodes_instance_goes_on_elsewhere_within_the_budget_and_nodes_do_the_grading(tmp_path, image):
     batch, cases = Batch.of(tmp_path, 2, image), {}
     node_is_dead = threading.Event()
 
@@ -37,9 +38,16 @@ def test_a_lost_nodes_instance_goes_on_elsewhere_within_the_runs_budget(tmp_path
         return replace(reply, usage={"prompt_tokens": 1000, "completion_tokens": 0, "total_tokens": 1000})
 
     with (
-        ray_cluster() as (address, env, kill_a_node),
         ModelServer(respond) as server,
-        batch.start(server, env, ray=address, sandbox="docker", run_token_limit=6000) as driver,
+        ray_cluster(server.url) as (address, env, kill_a_node),
+        batch.start(
+            server,
+            env | {"SWEBENCH_DOCKER_TIMEOUT": "stops swebench on the driver"},
+            "--evaluate",
+            ray=address,
+            sandbox="docker",
+            run_token_limit=6000,
+        ) as driver,
     ):
         try:
             wait_until(lambda: len(cases) == 2 or driver.poll() is not None)
@@ -52,6 +60,7 @@ def test_a_lost_nodes_instance_goes_on_elsewhere_within_the_runs_budget(tmp_path
     assert "was lost" in output
     assert "The run's token limit of 6,000 was reached" in output
     assert list(batch.predictions()) == [f"id-{cases['Bearer node-0']}"]
+    assert json.loads((batch.output / "evaluation.json").read_text())["resolved_ids"] == list(batch.predictions())
     assert RIGHT in batch.folder.result(f"id-{cases['Bearer node-1']}").patch.text
     assert (driver.returncode, batch.stored_replies(), len(server.requests)) == (1, 6, 6 + 1)
 

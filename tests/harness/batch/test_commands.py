@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from typer.testing import CliRunner
 
@@ -9,6 +11,7 @@ from harness.doctor import architecture, disk, memory
 from harness.sandboxes.image_cache import GB
 from harness.settings import Settings
 from tests.support.batches import Batch
+from tests.support.graded import row, write_rows
 
 
 def srma(command, *flags):
@@ -43,8 +46,12 @@ def test_the_local_sandbox_is_neither_a_default_nor_a_stand_in_for_an_image(tmp_
         Batch.of(tmp_path, 1, "some/image:1").run(server)
 
 
+@pytest.mark.docker
 def test_rows_that_cannot_be_graded_are_refused_before_any_call(tmp_path):
-    with ModelServer(players()) as server, pytest.raises(UserError, match="id-0 has no eval_script"):
+    with (
+        ModelServer(players()) as server,
+        pytest.raises(UserError, match=r"id-0 cannot be graded.* no eval_script"),
+    ):
         Batch.of(tmp_path, 1, eval_script=None).run(server, evaluate=True)
     assert server.requests == []
 
@@ -67,6 +74,7 @@ def test_doctor_tries_each_model_and_fails_for_a_bad_key():
         "architecture",
         "memory",
         "disk",
+        "pulls",
         "model",
     ]
     assert (healthy.exit_code, ill.exit_code, len(server.requests)) == (0, 1, 5)
@@ -76,4 +84,26 @@ def test_doctor_tries_each_model_and_fails_for_a_bad_key():
 def test_doctor_warns_of_a_small_or_foreign_machine():
     assert architecture({"OSType": "linux", "Architecture": "aarch64"}).verdict == "warn"
     assert "Lower --jobs" in memory({"MemTotal": 2**33, "NCPU": 4}, Settings.of(jobs=8)).text
+    assert "cannot enforce" in memory({"MemTotal": 2**36, "NCPU": 4, "MemoryLimit": False}, Settings.of(jobs=1)).text
     assert [disk(free * GB, 60).verdict for free in (1, 30, 100)] == ["fail", "warn", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("logins", "flags", "forecast"),
+    [
+        ({}, [], "With no login, Docker Hub allows 100 pulls in 6 hours, so 250 images take at least 12 hours"),
+        (
+            {"https://index.docker.io/v1/": {"auth": "bWU6cHc="}},
+            [],
+            "200 pulls in 6 hours, so 250 images take at least 6",
+        ),
+        ({}, ["--registry", "mirror.invalid"], "up to 251 of 251"),
+    ],
+)
+def test_a_dry_run_says_what_the_pull_limit_means(tmp_path, docker_at, monkeypatch, logins, flags, forecast):
+    docker_at(f"unix://{tmp_path}/none")
+    (tmp_path / "config.json").write_text(json.dumps({"auths": logins}))
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    rows = [row("elsewhere", "registry.invalid/a"), *(row(f"id-{n}", f"team/{n}") for n in range(250))]
+    listed = srma("batch", "--dataset", write_rows(tmp_path / "rows.jsonl", *rows), "--dry-run", *flags).stdout
+    assert forecast in listed and ("Docker Hub" in listed) == (not flags)

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from benchmarks.support.model_server import ModelServer
 from benchmarks.support.players import players
+from benchmarks.support.registry import Registry
 from harness.batch.dry_run import describe
 from harness.batch.selection import Selection
 from harness.cli import build_app
@@ -20,7 +21,6 @@ from harness.sandboxes.pull_record import remove_abandoned_images
 from harness.settings import Settings
 from tests.support.batches import Batch
 from tests.support.graded import row, write_rows
-from tests.support.registry import Registry
 
 pytestmark = pytest.mark.docker
 
@@ -121,6 +121,15 @@ def test_a_batch_lists_pulls_and_removes_only_the_images_that_it_lacked(tmp_path
     assert "has no bash" in batch.folder.result("b").detail
     assert "There is no image" in batch.folder.result("c").detail
     assert (present([users, lacking]), server.requests, batch.predictions()) == ([users], [], {})
+
+
+def test_a_batch_waits_out_the_registrys_pull_limit_and_says_so(tmp_path, registry, capsys):
+    batch = Batch.of(tmp_path, 1, registry.add())
+    registry.refuses = lambda attempt: attempt == 1
+    with ModelServer(players()) as server:
+        summary = batch.run(server, sandbox="docker")
+    assert "has no bash" in summary.refused["id-0"]  # So it was pulled.
+    assert (registry.refusals, capsys.readouterr().err.count("Waiting for it to lift, until")) == (1, 1)
 
 
 def test_rank_removes_the_images_that_it_pulled(tmp_path, registry):

@@ -1,6 +1,6 @@
 import pytest
 
-from evaluation.datasets.load import Instance
+from evaluation.datasets.instance import Instance
 from gating.common.errors import UserError
 from harness.batch.selection import Selection
 

@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks.support.images import BASE, FILES, derived_image
 from benchmarks.support.repos import write_files
+from evaluation.datasets.checkout import Checkout
 from gating.common.errors import UserError
 from gating.workspace.sandbox import SandboxError
 from gating.workspace.workspace import Workspace
@@ -62,6 +63,21 @@ def test_the_past_is_readable_and_the_future_is_not(sandbox):
     everything = "git cat-file --batch-all-objects --batch; git for-each-ref; git reflog; grep -rh FUTURE .git"
     assert "FUTURE" not in sandbox.run(everything).text
     assert sandbox.run("git tag; git branch --list later").text == "v1\n"
+
+
+def test_a_set_up_commit_on_top_of_the_tasks_commit_stays_and_any_other_is_undone(image):
+    commit = "git -c user.name=T -c user.email=t@example.invalid commit -qam"
+    history = (
+        f"RUN cd /testbed && git tag early && echo FUTURE >> .gitignore && {commit} FUTURE && git tag late"
+        f" && echo pinned >> .gitignore && {commit} SWE-bench"
+    )
+    look = "tail -1 .gitignore; git cat-file --batch-all-objects --batch | grep -ac FUTURE"
+    with derived_image(image, history) as shared:
+        with closing(DockerSandbox(shared, OPTIONS, checkout=Checkout(commit="late"))) as sandbox:
+            assert sandbox.run(look).text.startswith("pinned\n")
+        with closing(DockerSandbox(shared, OPTIONS, checkout=Checkout(commit="early"))) as sandbox:
+            assert sandbox.run(look).text == "*.so\n0\n"
+            assert Workspace(sandbox).diff().paths == ()
 
 
 def test_a_container_has_limits_and_no_network_mounts_or_privileges(sandbox):

@@ -1,13 +1,12 @@
-"""The program that runs swebench's own code for `OfficialProcess`. Run it as a script, and never import it.
+"""The program that runs swebench's own code for `SwebenchProcess`. Run it as a script, and never import it.
 
-The program reads one JSON request from each line, serves it in a thread, and answers with the request's `ticket`. When
-stdin ends, as it does when srma is killed, the program removes its containers and exits.
+Its argument is the folder for logs. It reads one JSON request from each line, serves it in a thread, and answers with
+the request's `ticket`. When stdin ends, as it does when srma is killed, the program removes its containers and exits.
 """
 
 import json
 import os
 import sys
-import tempfile
 import threading
 import traceback
 from contextlib import closing, suppress
@@ -19,7 +18,6 @@ from docker import DockerClient
 from docker.models.containers import Container, ContainerCollection
 from swebench.harness import run_evaluation
 from swebench.harness.docker_utils import exec_run_with_timeout
-from swebench.harness.reporting import make_run_report
 from swebench.harness.utils import make_test_spec
 from swebench.logger import setup_logger
 
@@ -64,14 +62,6 @@ def grade(row: Json, prediction: Json, run_id: str, timeout: int, name: str, lab
     return graded and graded[1][row["instance_id"]]
 
 
-def summarise(instance_ids: list[str], predictions: dict[str, Json], run_id: str) -> Any:
-    instances = [{"instance_id": instance_id} for instance_id in instance_ids]
-    # swebench names its file after the first prediction, so it needs one even if that belongs to no instance.
-    named = predictions or {"": {"model_name_or_path": "none"}}
-    with tempfile.TemporaryDirectory() as folder:
-        return json.loads(make_run_report(named, instances, run_id, report_dir=folder).read_bytes())
-
-
 def _logger_for_file(instance_id: str, log_file: Path) -> Logger:
     """One logger for each log folder. swebench's one for each instance would mix the logs of two patches."""
     logger: Logger = setup_logger(str(log_file.parent), log_file)
@@ -85,7 +75,7 @@ def _run_on_one_stream(container: Container, command: str, timeout: int) -> Any:
 
 def _serve(request: Json, answers: TextIO) -> None:
     try:
-        answer = {"value": (grade if request["verb"] == "grade" else summarise)(**request["arguments"])}
+        answer = {"value": grade(**request["arguments"])}
     except Exception as error:
         traceback.print_exc()
         answer = {"fault": repr(error)}
@@ -95,8 +85,14 @@ def _serve(request: Json, answers: TextIO) -> None:
 
 def main() -> None:
     answers, sys.stdout = sys.stdout, sys.stderr  # swebench prints as it goes.
-    run_evaluation.setup_logger = _logger_for_file
-    run_evaluation.exec_run_with_timeout = _run_on_one_stream
+    replacements = {
+        "RUN_EVALUATION_LOG_DIR": Path(sys.argv[1]),
+        "setup_logger": _logger_for_file,
+        "exec_run_with_timeout": _run_on_one_stream,
+    }
+    if missing := replacements.keys() - vars(run_evaluation).keys():
+        sys.exit(f"This release of swebench lacks {', '.join(missing)}. Install the one that srma requires.")
+    vars(run_evaluation).update(replacements)
     try:
         for line in sys.stdin:
             threading.Thread(target=_serve, args=(json.loads(line), answers)).start()

@@ -1,4 +1,4 @@
-"""An image registry on loopback, from which the real engine pulls small images that hold only random bytes."""
+"""An image registry on loopback, from which the real engine pulls."""
 
 import gzip
 import hashlib
@@ -17,11 +17,15 @@ _MANIFEST = "application/vnd.docker.distribution.manifest.v2+json"
 
 
 class Registry(ThreadingHTTPServer):
-    """On leaving its block, the engine loses whichever of its images it still has."""
+    """On leaving its block, the engine loses whichever of its images it still has.
+
+    `refuses` is given the number of each attempt to pull, from 1, and says whether it meets Docker Hub's pull limit.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.contents, self.names = {}, []
+        self.refuses, self.attempts, self.refusals = lambda attempt: False, 0, 0
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -35,23 +39,35 @@ class Registry(ThreadingHTTPServer):
                 docker_client().api.remove_image(name, force=True)
 
     def add(self, size=10**6):
-        """Offer one more image of `size` bytes, and return its name."""
+        """Offer one more image of `size` random bytes, and return its name."""
         layer, member = io.BytesIO(), tarfile.TarInfo("filling")
         member.size = size
         with tarfile.open(fileobj=layer, mode="w") as tar:
             tar.addfile(member, io.BytesIO(os.urandom(size)))
         rootfs = {"type": "layers", "diff_ids": [_digest(layer.getvalue())]}
         config = {"architecture": docker_client().version()["Arch"], "os": "linux", "config": {}, "rootfs": rootfs}
+        return self._publish(json.dumps(config).encode(), [layer.getvalue()], 1)[0]
+
+    def add_copies(self, image, count):
+        """Offer a local image under `count` names, and return them."""
+        with tarfile.open(fileobj=io.BytesIO(b"".join(docker_client().api.get_image(image)))) as saved:
+            (listing,) = json.load(saved.extractfile("manifest.json"))
+            config, *layers = (saved.extractfile(name).read() for name in [listing["Config"], *listing["Layers"]])
+        return self._publish(config, layers, count)
+
+    def _publish(self, config, layers, count):
         manifest = {
             "schemaVersion": 2,
             "mediaType": _MANIFEST,
-            "config": self._offer("container.image.v1+json", json.dumps(config).encode()),
-            "layers": [self._offer("image.rootfs.diff.tar.gzip", gzip.compress(layer.getvalue(), 0))],
+            "config": self._offer("container.image.v1+json", config),
+            "layers": [self._offer("image.rootfs.diff.tar.gzip", gzip.compress(layer, 0)) for layer in layers],
         }
-        tag, data = f"tag{len(self.names)}", json.dumps(manifest).encode()
-        self.contents[tag] = self.contents[_digest(data)] = data
-        self.names.append(f"127.0.0.1:{self.server_port}/srma-test:{tag}")
-        return self.names[-1]
+        data = json.dumps(manifest).encode()
+        for _ in range(count):
+            tag = f"tag{len(self.names)}"
+            self.contents[tag] = self.contents[_digest(data)] = data
+            self.names.append(f"127.0.0.1:{self.server_port}/srma-test:{tag}")
+        return self.names[-count:]
 
     def _offer(self, kind, data):
         self.contents[_digest(data)] = data
@@ -78,7 +94,20 @@ class _Handler(BaseHTTPRequestHandler):
         return data
 
     def do_GET(self):
-        self.wfile.write(self.do_HEAD())
+        if "/manifests/" in self.path:  # As on Docker Hub, only fetching a manifest counts as a pull.
+            self.server.attempts += 1
+            if self.server.refuses(self.server.attempts):
+                return self._refuse()
+        return self.wfile.write(self.do_HEAD())
+
+    def _refuse(self):
+        self.server.refusals += 1
+        self.send_response(429)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(
+            b'{"errors": [{"code": "TOOMANYREQUESTS", "message": "You have reached your pull rate limit."}]}'
+        )
 
     def log_message(self, *_):
         pass

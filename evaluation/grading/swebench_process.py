@@ -8,20 +8,18 @@ import uuid
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from evaluation.grading.grader import GraderFault
+from evaluation.grading.grades import LOGS
 from evaluation.subprocess_env import subprocess_env
 
-_PROGRAM = Path(__file__).with_name("official.py")
+_PROGRAM = Path(__file__).with_name("swebench_program.py")
 _SECONDS_TO_END = 60
 
 
-class EvaluatorFault(OSError):
-    """The official evaluator gave no answer, for a reason that says nothing about the patch."""
-
-
-class OfficialProcess:
-    """One run of `official.py` in `folder`, which any number of threads may `ask` at once."""
+class SwebenchProcess:
+    """One run of `swebench_program.py` in `folder`, which any number of threads may use at once."""
 
     def __init__(self, folder: Path) -> None:
         self._log = folder / "logs" / "evaluator.log"
@@ -30,12 +28,12 @@ class OfficialProcess:
         self.has_ended = False
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", _PROGRAM],
+                [sys.executable, "-P", _PROGRAM, LOGS],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 cwd=folder,
-                env=subprocess_env("DOCKER_", "SSH_AUTH_SOCK", "SWEBENCH_DOCKER_"),
+                env=subprocess_env("DOCKER_", "SWEBENCH_DOCKER_"),
                 start_new_session=True,  # The process must survive a signal to our group, to remove its containers.
             )
         assert self._process.stdin and self._process.stdout
@@ -43,10 +41,10 @@ class OfficialProcess:
         self._listener = threading.Thread(target=self._listen, name="evaluator", daemon=True)
         self._listener.start()
 
-    def ask(self, verb: Literal["grade", "summarise"], **arguments: object) -> Any:
-        """Call the function `verb` of `official.py`, and wait for its value. Raises EvaluatorFault."""
+    def grade(self, **arguments: object) -> Any:
+        """Call `grade` in `swebench_program.py`, and wait for its value. Raises GraderFault."""
         ticket = uuid.uuid4().hex
-        line = json.dumps({"ticket": ticket, "verb": verb, "arguments": arguments}).encode() + b"\n"
+        line = json.dumps({"ticket": ticket, "arguments": arguments}).encode() + b"\n"
         with self._asking:
             if self.has_ended:
                 raise self._ended()
@@ -57,7 +55,7 @@ class OfficialProcess:
         return answer.result()
 
     def close(self) -> None:
-        """Return once the process and its containers are gone. Requests in flight raise EvaluatorFault."""
+        """Return once the process and its containers are gone. Requests in flight raise GraderFault."""
         with self._asking, suppress(BrokenPipeError):
             self.has_ended = True
             self._requests.close()
@@ -73,7 +71,7 @@ class OfficialProcess:
             for answer in map(json.loads, self._answers):
                 waiting = self._waiting.pop(answer["ticket"])
                 if "fault" in answer:
-                    waiting.set_exception(EvaluatorFault(f"swebench raised {answer['fault']}. See {self._log}."))
+                    waiting.set_exception(GraderFault(f"swebench raised {answer['fault']}. See {self._log}."))
                 else:
                     waiting.set_result(answer["value"])
         with self._asking:
@@ -81,5 +79,5 @@ class OfficialProcess:
             for waiting in self._waiting.values():
                 waiting.set_exception(self._ended())
 
-    def _ended(self) -> EvaluatorFault:
-        return EvaluatorFault(f"The official evaluator ended before it answered. See {self._log}.")
+    def _ended(self) -> GraderFault:
+        return GraderFault(f"The official evaluator ended before it answered. See {self._log}.")

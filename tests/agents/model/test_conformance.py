@@ -74,6 +74,7 @@ def ask(settings_for):
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_whole_episode_of_two_rounds(route, settings_for, tmp_path):
     (protocol, model), demo, events = ROUTES[route], Recording.bundled(), []
+    task = Task(demo.issue, test_command="python -m unittest")  # This starts much faster than pytest.
     demo.unpack(tmp_path / "repository")
 
     def script(text, step):
@@ -83,7 +84,7 @@ def test_a_whole_episode_of_two_rounds(route, settings_for, tmp_path):
     with ProviderServer(protocol, script) as server:
         settings = settings_for(server, model)
         open_sandbox = partial(LocalSandbox, tmp_path / "repository")
-        result = run_task(Task(demo.issue), open_sandbox, settings, EventLog([events.append]), Budget(settings.limits))
+        result = run_task(task, open_sandbox, settings, EventLog([events.append]), Budget(settings.limits))
 
     assert server.faults == []
     assert (result.status, result.rounds) == ("verified", 2)

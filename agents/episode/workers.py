@@ -10,6 +10,7 @@ from agents.episode.resume import recorded_proposal, sandbox_died_before
 from agents.events import Proposed
 from agents.roles.context import RoleContext
 from agents.roles.worker import Assignment, Feedback, WorkerResult, update_tests, work
+from agents.stop import Stop, Stopped
 from gating.memory import Proposal, Workboard
 from gating.plan import Plan
 from gating.workspace.patch import Patch, PatchError
@@ -32,6 +33,7 @@ class WorkerPool:
     def __init__(self, resources: EpisodeResources, size: int) -> None:
         self._resources, self._numbers = resources, range(1, size + 1)
         self._workspaces: dict[int, Future[Workspace]] = {}
+        self._refusals: dict[str, Stopped] = {}
         self.drafts: list[Proposal] = []
 
     def open_workspaces(self) -> None:
@@ -39,6 +41,7 @@ class WorkerPool:
         self._workspaces = {number: self._resources.start(self._resources.open_workspace) for number in self._numbers}
 
     def work(self, context: RoleContext, round: int, plan: Plan, workboard: Workboard, feedback: Feedback) -> RoundWork:
+        """Raises Stopped if the provider refuses every worker, since it would refuse the next round too."""
         jobs = []
         for number in self._numbers:
             assignment = Assignment(number, round, plan, workboard, feedback)
@@ -46,6 +49,8 @@ class WorkerPool:
             run = partial(work, context, assignment=assignment)
             jobs.append(self._resources.start(self._run_worker, context, number, run, unchanged))
         proposals = self._resources.gather(jobs)
+        if all(proposal.name in self._refusals for proposal in proposals):
+            raise self._refusals[proposals[0].name]
         parts = [proposal for proposal in proposals if proposal.patch.text != workboard.patch.text]
         if plan.kind == "rivals" or len(parts) < 2:
             return RoundWork(proposals, proposals)
@@ -86,6 +91,8 @@ class WorkerPool:
         else:
             self.drafts.append(proposal := result.proposal)
             result.raise_if_interrupted()
+            if result.stopped and result.stopped.reason is Stop.REFUSED:
+                self._refusals[proposal.name] = result.stopped
         context.log.emit(Proposed(proposal=proposal))
         return proposal
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from agents.loop.tools import Done, Tool
 from agents.roles.context import RoleContext
 from agents.roles.worker import Feedback
-from agents.stop import Stopped
+from agents.stop import Stop, Stopped
 from gating.memory import Workboard
 from gating.plan import Plan, Subtask, objective
 from gating.workspace.workspace import Workspace
@@ -74,7 +74,10 @@ class Scouting:
 
 
 def scout(context: RoleContext, workspace: Workspace) -> Scouting:
-    """Read the repository and plan the first round. If the model gives no plan, the workers become plain rivals."""
+    """Read the repository and plan the first round. If the model gives no plan, the workers become plain rivals.
+
+    Raises Stopped if the provider refuses the issue.
+    """
     task, workers = context.task, context.options.workers
     brief = context.prompts.render(
         "scout", workers=workers, test_command=task.test_command, lessons=task.strategy.lessons
@@ -83,6 +86,8 @@ def scout(context: RoleContext, workspace: Workspace) -> Scouting:
         "scout", "orchestrator", workspace, brief, [_plan_tool(ScoutingReport, context)], SCOUT_STEPS
     )
     workspace.reset()
+    if isinstance(report, Stopped) and report.reason is Stop.REFUSED:
+        raise report
     if isinstance(report, Stopped):
         return Scouting((Plan("rivals", (Subtask(context.prompts.render("unplanned")),) * workers),))
     excerpts = tuple((e.path, lines) for e in report.excerpts[:MAX_EXCERPTS] if (lines := _quote(e, workspace)))

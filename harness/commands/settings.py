@@ -8,6 +8,7 @@ def settings() -> None:
     print("| Setting | Default | Meaning |\n| --- | --- | --- |")
     for setting in catalogue().values():
         print(_row(setting))
+    print("\n† may change when a run is resumed.")
 
 
 def _row(setting: Setting) -> str:

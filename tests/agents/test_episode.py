@@ -1,5 +1,7 @@
 from functools import partial
 
+import pytest
+
 from agents.budget import Budget
 from agents.events import Anchored, Gated, Planned, Proposed, Replied, Vetted
 from agents.model.options import NO_LIMITS
@@ -170,6 +172,13 @@ def test_a_limit_keeps_the_edits(tmp_path):
 
     assert played.result.stop == Stop.STEP_LIMIT
     assert "a + b" in played.result.patch.text
+
+
+@pytest.mark.parametrize("role", ["Orchestrator", "Worker"])
+def test_a_refusal_ends_the_episode_at_once(tmp_path, role):
+    result = play(tmp_path, {role: [fail(400, "Content Exists Risk")]}).result
+
+    assert (result.stop, result.rounds) == (Stop.REFUSED, role == "Worker")
 
 
 def test_an_outage_keeps_the_edits_and_a_resume_pays_only_for_what_is_left(tmp_path):

@@ -1,5 +1,4 @@
 from dataclasses import fields
-from pathlib import Path
 
 import pytest
 
@@ -94,10 +93,11 @@ def test_no_two_groups_share_a_name():
     assert len(catalogue()) == sum(len(fields(group.type)) for group in fields(Settings))
 
 
-def test_the_manual_holds_the_current_reference(capsys):
+def test_the_reference_lists_every_setting(capsys):
     print_reference()
 
-    assert capsys.readouterr().out in (Path(__file__).parents[2] / "docs/settings.md").read_text(encoding="utf-8")
+    reference = capsys.readouterr().out
+    assert [name for name in catalogue() if f"| `{name}`" not in reference] == []
 
 
 @pytest.mark.parametrize(

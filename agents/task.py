@@ -22,6 +22,8 @@ class Task:
     test_command: str | None = None
     keep_tests: bool = False
     strategy: StrategyMemory = field(default_factory=StrategyMemory)
+    images: tuple[str, ...] = ()
+    """The pictures in the issue, as `data:` URLs."""
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,8 @@ from evaluation.run_folder import RunFolder
 from harness.sandboxes.images import docker_client, id_of
 
 # The repository is in shell, because starting pytest would be most of an episode's cost.
-REPOSITORY = """RUN cd /testbed && git rm -qr calc tests && mkdir tests \
- && echo 'add() { echo $(($1 - $2)); }' > calc.sh && echo '. ./calc.sh; [ $(add 2 0) = 2 ]' > tests/test_calc.sh \
+REPOSITORY = """RUN cd /testbed && echo 'add() { echo $(($1 - $2)); }' > calc.sh \
+ && echo '. ./calc.sh; [ $(add 2 0) = 2 ]' > tests/test_calc.sh && git rm -qr calc tests/test_calc.py \
  && git add -A && git -c user.name=T -c user.email=t@example.invalid commit -qm Shell"""
 
 CALL_COST = 0.01
@@ -142,6 +142,10 @@ class Batch:
         events = (event for name in run.manifest.instances for event in run.events(name))
         return Counter(event.result.stop for event in events if isinstance(event, Finished))
 
+    def statuses(self) -> Counter:
+        run = RunFolder.open(self.output)
+        return Counter(result.status for name in run.manifest.instances if (result := run.final_result(name)))
+
     def containers(self, pids: list[int]) -> list[str]:
         listed = (docker_client().api.containers(all=True, filters={"label": f"srma.pid={pid}"}) for pid in pids)
         return [container["Id"] for containers in listed for container in containers]
@@ -215,6 +219,7 @@ def measure(dataset: Path, output: Path, rows: int, jobs: int, faulty: bool) -> 
     figures |= {
         "predictions": len(batch.predictions()),
         "distinct patches": len(set(batch.predictions().values())),
+        "statuses": batch.statuses(),
         "attempts, by stop": batch.attempts(),
         "requests": provider.counts,
         "answered but not stored": provider.counts["answered"] - sum(calls),

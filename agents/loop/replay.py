@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 
 from agents.event_log import EventLog
 from agents.events import AnyEvent, Closed, Observed, Opened, Replied, Waiting
@@ -24,11 +25,15 @@ class Transcript(Listener):
         """How the conversation ended, if that is the last thing on record."""
 
     def open(self, opening: Sequence[Message]) -> Sequence[Message]:
-        """The opening to use: the recorded one if there is one, since the recorded replies answer that."""
+        """The opening to use: the recorded one if there is one, since the recorded replies answer that.
+
+        Pictures are too large to record for each conversation, so they always come from `opening`.
+        """
         if self._opening is None:
-            self._opening = tuple(opening)
+            self._opening = tuple(replace(message, images=()) for message in opening)
             self._write(Opened(agent=self._agent, messages=self._opening))
-        return self._opening
+        images = {index: message.images for index, message in enumerate(opening)}
+        return [replace(message, images=images.get(index, ())) for index, message in enumerate(self._opening)]
 
     def recorded_reply(self) -> Reply | None:
         return self._replies.popleft() if self._replies else None

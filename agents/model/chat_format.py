@@ -43,17 +43,20 @@ def write_messages(messages: Sequence[Message], *, mark_cache: bool) -> list[Jso
     written: list[Json] = []
     for role, run in groupby(enumerate(messages), key=lambda pair: pair[1].role):
         if role == "user":
-            written.append(_write_user([(message.content, index in marked) for index, message in run], mark_cache))
+            written.append(_write_user([(message, index in marked) for index, message in run], mark_cache))
         else:
             written += [_write_other(message, index in marked) for index, message in run]
     return written
 
 
-def _write_user(parts: list[tuple[str, bool]], as_blocks: bool) -> Json:
-    if as_blocks:
-        blocks = [{"type": "text", "text": text or _PLACEHOLDER, **_mark(marked)} for text, marked in parts]
-        return {"role": "user", "content": blocks}
-    return {"role": "user", "content": "\n\n".join(text for text, _ in parts) or _PLACEHOLDER}
+def _write_user(parts: list[tuple[Message, bool]], as_blocks: bool) -> Json:
+    if not as_blocks and not any(message.images for message, _ in parts):
+        return {"role": "user", "content": "\n\n".join(message.content for message, _ in parts) or _PLACEHOLDER}
+    blocks: list[Json] = []
+    for message, marked in parts:
+        blocks += [{"type": "image_url", "image_url": {"url": url}} for url in message.images]
+        blocks.append({"type": "text", "text": message.content or _PLACEHOLDER, **_mark(marked)})
+    return {"role": "user", "content": blocks}
 
 
 def _write_other(message: Message, marked: bool) -> Json:

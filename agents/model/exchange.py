@@ -6,6 +6,7 @@ model's own turns back into the request, streams the reply, and keeps the real s
 """
 
 import json
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,6 +25,8 @@ BYTES_PER_TOKEN = 3
 """For estimates. Code has nearer 4, so an estimate errs on the high side."""
 
 _MOST_REDIRECTS = 10
+_PICTURE = re.compile(rb'(?<=[,"])[A-Za-z0-9+/=]{20000,}')
+_TOKENS_PER_PICTURE = 2000
 
 
 @dataclass
@@ -98,7 +101,7 @@ class Exchange:
     def _record(self, request: httpx.Request, send: Send) -> httpx.Response:
         if self.is_abandoned:
             raise httpx.RequestError("the request was given up")
-        self.prompt_tokens, self.last_progress = len(request.read()) // BYTES_PER_TOKEN, time.monotonic()
+        self.prompt_tokens, self.last_progress = _estimate_tokens(request.read()), time.monotonic()
         response = _send_within_host(request, send)
         response.headers["x-should-retry"] = "false"  # OpenAI's SDK obeys this. Retrying is for `retry.py`.
         self.status, self.headers = response.status_code, response.headers
@@ -166,3 +169,9 @@ def _is_same_server(old: httpx.URL, new: httpx.URL) -> bool:
 def _read(response: httpx.Response) -> httpx.Response:
     response.read()
     return response
+
+
+def _estimate_tokens(body: bytes) -> int:
+    """A picture costs far fewer tokens than its base64 would."""
+    text, pictures = _PICTURE.subn(b"", body)
+    return len(text) // BYTES_PER_TOKEN + pictures * _TOKENS_PER_PICTURE

@@ -33,6 +33,8 @@ _REFUSED |= {"recitation", "blocklist", "prohibited_content", "spii", "model_arm
 _CUT_OFF = {"length", "max_tokens", "max_output_tokens", "error", "network_error", "insufficient_system_resource"}
 _CONTEXT_FULL = "model_context_window_exceeded"
 
+_REFUSES_A_BODY = (400, 404, 413, 415, 422)
+"""OpenRouter answers 404 when no provider of a model takes pictures."""
 _BLAMES_STREAMING = re.compile(r"(?<![a-z])stream", re.IGNORECASE)
 _BLAMES_A_TURN = re.compile(
     r"signature|thinking|encrypted|is unsupported|extra (inputs|fields)|unknown (field|name|parameter)", re.IGNORECASE
@@ -109,11 +111,18 @@ class LiteLLMModel:
             elif may_be_form and _BLAMES_A_TURN.search(outcome.text) and any(message.extra for message in sent):
                 # Anthropic binds a thinking block to all that came before it, and refuses it in a shortened history.
                 rejected = rejected | {_fingerprint(message) for message in sent if message.extra}
+            elif outcome.status in _REFUSES_A_BODY and any(message.images for message in sent):
+                rejected = rejected | {hash(message.images) for message in sent if message.images}
             else:
                 raise meaning
 
     def _as_sent(self, message: Message, rejected: set[int]) -> Message:
-        """Signed reasoning is left out if another model wrote it, or if the provider has rejected it."""
+        """Signed reasoning is left out if another model wrote it, or if the provider has rejected it.
+
+        Pictures are left out if the model cannot see, or if the provider has rejected them.
+        """
+        if message.images and (not self._route.may_see_images or hash(message.images) in rejected):
+            message = replace(message, images=())
         is_foreign = message.extra.get("model", self._name) != self._name
         return replace(message, extra={}) if is_foreign or (rejected and _fingerprint(message) in rejected) else message
 

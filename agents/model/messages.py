@@ -24,6 +24,8 @@ class Message:
     calls: tuple[ToolCall, ...] = ()
     call_id: str | None = None
     extra: Json = field(default_factory=dict)
+    images: tuple[str, ...] = ()
+    """Pictures that go before a user's text, as `data:` URLs."""
 
     @property
     def size(self) -> int:

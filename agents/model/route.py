@@ -32,6 +32,8 @@ class Route:
     price: Price | None
     """The user's, or else the list price in litellm's table."""
     foreign_keys: dict[str, str]
+    may_see_images: bool
+    """True also for a model that litellm's table lacks."""
 
     @classmethod
     def to(cls, profile: ModelProfile) -> Self:
@@ -71,6 +73,7 @@ class Route:
             context_tokens,
             Price.parse(profile.price) if profile.price else Price.from_table(facts),
             foreign_keys(provider, [profile.api_key, *(profile.extra_headers or {}).values()]),
+            not facts or bool(facts.get("supports_vision")),
         )
 
 

@@ -44,7 +44,7 @@ class TextActions:
 
 
 def _as_text(message: Message) -> Message:
-    return Message("user" if message.role == "tool" else message.role, message.content, extra=message.extra)
+    return replace(message, role="user" if message.role == "tool" else message.role, calls=(), call_id=None)
 
 
 def without_reasoning(text: str) -> str:

@@ -47,9 +47,10 @@ class RoleContext:
 
         `number` is a worker's number, which chooses its model. `Agent.run_to_stop` says what is returned and raised.
         """
+        context = self.prompts.render("context", issue=self.task.issue, findings=self.findings)
         opening = [
             Message("system", self.prompts.render("system")),
-            Message("user", self.prompts.render("context", issue=self.task.issue, findings=self.findings)),
+            Message("user", context, images=self.task.images),
             Message("user", brief),
         ]
         shell = bash(workspace.sandbox, self.options.command_timeout, self.prompts, self.budget)

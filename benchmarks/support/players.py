@@ -46,6 +46,7 @@ def checks(text=CHECK):
 def heading(request):
     """The first line of the role's brief, such as `Worker 2, round 1`."""
     opening = next(message["content"] for message in request["messages"] if message["role"] == "user")
+    opening = opening if isinstance(opening, str) else "\n".join(block.get("text", "") for block in opening)
     return re.findall(r"^# ((?:Orchestrator|Check writer|Worker|Examiner|Judge).*)", opening, re.MULTILINE)[-1]
 
 

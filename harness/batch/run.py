@@ -91,6 +91,8 @@ def _opening_notes(
     yield from (f"{each.id} cannot be graded: {faults[each.id]}" for each in left if each.id in faults)
     yield worst_case(len(left), settings.limits.cost_limit, settings.batch.run_cost_limit)
     yield from price_warnings(settings.models)
+    if any(instance.pictures for instance in left):
+        yield "Some issues have pictures. A model that does not accept pictures gets their text alone."
     yield from pull_limit_notes(image_states(left, settings), settings)
 
 

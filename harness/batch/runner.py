@@ -16,6 +16,7 @@ from evaluation.grading.evaluator import Evaluator
 from gating.common.errors import UserError
 from gating.workspace.sandbox import SandboxError
 from harness.batch.dispatcher import Dispatcher
+from harness.batch.pictures import fetch_pictures
 from harness.run_episode import check_settings, run_task
 from harness.sandboxes.backend import HoldImage, backend_for
 from harness.sandboxes.image_cache import DiskFull
@@ -123,7 +124,9 @@ class BatchRunner:
             for finished in log.recorded(Finished):
                 if finished.result.stop.is_final:  # A kill came between the last event and the result's file.
                     return finished.result
-            return run_task(Task(instance.issue), self._backend.opener_for(instance), self._settings, log, budget)
+            images = fetch_pictures(instance.pictures, lambda text: self._dispatcher.note(f"{instance.id}: {text}"))
+            task = Task(instance.issue, images=images)
+            return run_task(task, self._backend.opener_for(instance), self._settings, log, budget)
         except UnfitImage:
             raise
         except UserError as error:

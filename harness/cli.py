@@ -47,8 +47,15 @@ def _run(arguments: list[str]) -> None:
         build_app()(arguments, prog_name="srma")
 
 
+def _on_hangup(*_: object) -> None:
+    signal.signal(signal.SIGHUP, lambda *_: None)  # A terminal can send two. The second would stop clean-up.
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` ignores it.
+        signal.signal(signal.SIGHUP, _on_hangup)
     try:
         _run(sys.argv[1:])
     except (UserError, SandboxError, OSError) as error:

@@ -1,6 +1,7 @@
 """A sandbox that is only a temporary copy. It keeps the original safe from accidents, and confines nothing."""
 
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -29,7 +30,8 @@ class LocalSandbox:
         if missing := [program for program in ("bash", "git") if not shutil.which(program)]:
             raise UserError(f"A local sandbox needs {' and '.join(missing)}. Install it, or use --sandbox docker.")
         self._closing = threading.Lock()
-        self._folder = tempfile.TemporaryDirectory(prefix="srma-", ignore_cleanup_errors=True)
+        label = re.sub(r"[^a-z0-9-]", "", repo.name)[:40]  # By this, the copies of a killed solve are found.
+        self._folder = tempfile.TemporaryDirectory(prefix=f"srma-{label}-", ignore_cleanup_errors=True)
         folder = Path(self._folder.name).resolve()
         ours, theirs = socket.socketpair()
         with theirs:

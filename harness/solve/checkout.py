@@ -1,21 +1,16 @@
 """The user's own checkout. Only `apply` writes to it."""
 
-import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from gating.common.errors import UserError
 from harness.github.addresses import RepositoryAddress, parse_remote
+from harness.solve.export import LeftOut, export_files
 from harness.solve.git import HostGit, HostGitError, make_bare_repository
-
-MAX_GIGABYTES = 8
-
-_LIST_FILES = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--exclude=.env", "--exclude=.env.*")
 
 
 @dataclass(frozen=True)
@@ -57,32 +52,13 @@ class Checkout:
     def has_changes(self) -> bool:
         return bool(HostGit(self.root)("status", "--porcelain", "--untracked-files=normal"))
 
-    def export(self, tree: Path, output: Path | None = None) -> None:
-        """Copy the working tree as it stands to `tree`, without `.git`, ignored files or our own `output`."""
-        files = list(_files_of(self.root))
-        if output and self.root in (output := output.expanduser().resolve()).parents:
-            files = [file for file in files if not file.is_relative_to(output)]
-        if not files:
-            raise UserError(f"{self.root} has no files to work on. Check --repo.")
-        if sum(file.lstat().st_size for file in files) > MAX_GIGABYTES << 30:
-            raise UserError(f"{self.root} holds over {MAX_GIGABYTES} GiB that git does not ignore. Ignore the data.")
-        for file in files:
-            copy = tree / file.relative_to(self.root)
-            try:
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(file, copy, follow_symlinks=False)
-            except OSError as error:
-                raise UserError(f"Could not copy {file}: {error.strerror}. Fix that, or have git ignore it.") from None
+    def export(self, tree: Path, output: Path | None = None) -> LeftOut:
+        """Copy the working tree to `tree`, without `.git`, ignored files, our own `output` or anything private."""
+        return export_files(self.root, tree, output)
 
-    def apply(self, patch_file: Path) -> None:
-        """Apply the whole patch, or raise UserError and change nothing. A patch that is applied already is no error.
-
-        The patch was made from the files' exact bytes. So git runs with a scratch repository that converts no line
-        endings.
-        """
-        with tempfile.TemporaryDirectory(prefix="srma-") as scratch:
-            make_bare_repository(Path(scratch))
-            git = HostGit(self.root).with_variables(GIT_DIR=scratch, GIT_WORK_TREE=str(self.root))
+    def apply(self, patch_file: Path) -> bool:
+        """Apply the whole patch, or raise UserError and change nothing. Returns False if it was applied already."""
+        with self._exact_git() as git:
             try:
                 paths = [
                     self.root / line.split("\t", 2)[2] for line in git.records("apply", "--numstat", "-z", patch_file)
@@ -90,8 +66,21 @@ class Checkout:
                 with _keeping_permissions(paths):
                     git("apply", "--whitespace=nowarn", patch_file)
             except HostGitError as error:
-                if git.ask("apply", "--reverse", "--check", patch_file) is None:
-                    raise UserError(f"The patch does not fit {self.root} ({error}). Merge it by hand.") from None
+                if self.contains(patch_file):
+                    return False
+                raise UserError(f"The patch does not fit {self.root} ({error}). Merge it by hand.") from None
+        return True
+
+    def contains(self, patch_file: Path) -> bool:
+        with self._exact_git() as git:
+            return git.ask("apply", "--reverse", "--check", "--whitespace=nowarn", patch_file) is not None
+
+    @contextmanager
+    def _exact_git(self) -> Iterator[HostGit]:
+        """Git with a scratch repository that converts no line endings, since patches are made from exact bytes."""
+        with tempfile.TemporaryDirectory(prefix="srma-") as scratch:
+            make_bare_repository(Path(scratch))
+            yield HostGit(self.root).with_variables(GIT_DIR=scratch, GIT_WORK_TREE=str(self.root))
 
 
 @contextmanager
@@ -111,20 +100,3 @@ def _keeping_permissions(paths: list[Path]) -> Iterator[None]:
 
 def _is_regular(path: Path) -> bool:
     return path.is_file() and not path.is_symlink()
-
-
-def _files_of(root: Path) -> Iterator[Path]:
-    """Files and links that are tracked or not ignored, with those of submodules. No link is followed."""
-    resolve = cache(Path.resolve)
-    for name in dict.fromkeys(HostGit(root).records(*_LIST_FILES)):
-        path = root / name
-        if resolve(path.parent) != path.parent:  # A tracked folder has been replaced by a link.
-            continue
-        try:
-            mode = path.lstat().st_mode
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
-            yield path
-        elif (path / ".git").exists():
-            yield from _files_of(path)

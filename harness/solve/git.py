@@ -33,17 +33,21 @@ class HostGit:
         return replace(self, variables={**self.variables, **variables})
 
     def __call__(self, *arguments: str | Path) -> str:
-        """The command's output, less its last newline. Raises GitError."""
+        """The command's output, less its last newline. Raises HostGitError."""
+        return os.fsdecode(self.exact_output(*arguments)).removesuffix("\n")
+
+    def exact_output(self, *arguments: str | Path) -> bytes:
         status, output, complaint = _checked_git()(self.folder).execute(
             ["git", *map(str, arguments)],
             env={**_SAFE_VARIABLES, **_as_variables([*_SAFE_CONFIG, *self.config]), **self.variables},
             with_extended_output=True,
             with_exceptions=False,
             stdout_as_string=False,
+            strip_newline_in_stdout=False,
         )
         if status:
             raise HostGitError(" ".join(complaint.split()).rstrip("."))
-        return os.fsdecode(output)
+        return bytes(output)
 
     def ask(self, *arguments: str | Path) -> str | None:
         """The output of a command that answers "no" by failing, or None if it does."""

@@ -1,34 +1,47 @@
 """The issue's text, from GitHub, a file, standard input or the command line."""
 
+import difflib
 import json
 import os
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 from evaluation.digest import digest_texts
-from evaluation.formatting import headline
+from evaluation.formatting import headline, name_some
 from gating.common.errors import UserError
 from harness.github.addresses import IssueAddress, parse_issue_address
-from harness.github.client import GitHub
+from harness.github.client import GitHub, GitHubError
+from harness.github.references import find_references
 from harness.github.resources import Comment, GitHubIssue
 
 MAX_CHARACTERS = 400_000
+MAX_LINKED_ISSUES = 5
+MAX_LINKED_CHARACTERS = 20_000
 
 _TOO_LONG = (
     f"The issue is longer than {MAX_CHARACTERS:,} characters. Put the part that matters in a file, and pass that."
 )
-_FILE_NAME = re.compile(r"(~|\.{0,2})/\S*|\S+\.(md|txt|rst)|(~|\.{0,2})/.*\.(md|txt|rst)", re.IGNORECASE)
+_PATH = re.compile(
+    r"(~|\.{0,2})/(\S*|.*\.(md|txt|rst|log))|\S+\.[a-z][a-z0-9]{0,7}|[\w.-]+(/[\w.-]+)+", re.ASCII | re.IGNORECASE
+)
+_SPACED_NAME = re.compile(r"(\S+ ){1,3}\S+\.(md|markdown|txt|rst|log)", re.IGNORECASE)
+_SENTENCE = re.compile(r" (a|an|the|in|into|to|of|from|for|on|at|with|and) ")
 
 
 @dataclass(frozen=True)
 class Issue:
-    """`text` is all that agents are told. `online` is the issue on GitHub, if it came from there."""
+    """Agents are told `text` and `linked`, the issues that it links to. `notes` tell the user what was not read.
+
+    `online` is the issue on GitHub, if it came from there.
+    """
 
     text: str
     online: GitHubIssue | None = None
+    linked: str = ""
+    notes: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -40,23 +53,40 @@ class Issue:
         return f"issue-{self.online.number if self.online else digest_texts(self.text)[:12]}"
 
 
-def read_issue(source: str | Path, github: GitHub) -> Issue:
+def read_issue(source: str | Path, github: GitHub, repo: Path | None = None) -> Issue:
     """Read a URL, OWNER/REPO#N, a file, `-` for standard input, or else the text itself. Raises UserError."""
     if source == "-":
-        return _from_text(_decode(sys.stdin.buffer))
-    if isinstance(source, Path) or os.path.exists(source) or _FILE_NAME.fullmatch(source):  # noqa: PTH110
-        return _from_file(Path(source).expanduser())  # Path.exists() would raise on text too long to be a name.
-    if address := parse_issue_address(source):
-        return _from_github(address, github)
-    return _from_text(source.encode(errors="surrogateescape").decode(errors="replace"))
+        issue = _from_text(_decode(sys.stdin.buffer))
+    elif isinstance(source, Path) or os.path.exists(source):  # noqa: PTH110
+        issue = _from_file(source)  # Path.exists() would raise on text too long to be a name.
+    elif address := parse_issue_address(source):
+        issue = _from_github(address, github)
+    elif _is_file_name(source.strip(), repo or Path()):
+        issue = _from_file(source.strip())
+    else:
+        issue = _from_text(source.encode(errors="surrogateescape").decode(errors="replace"))
+    return _follow_links(issue, github)
 
 
-def _from_file(path: Path) -> Issue:
+def _is_file_name(text: str, repo: Path) -> bool:
+    """`bug.log` and `my bug.md` are names. `Typo in a.md` is not, nor is `Update a.md` if `repo` has that file."""
+    if len(text.encode(errors="replace")) > 255:
+        return False
+    if _PATH.fullmatch(text):
+        return True
+    if _SPACED_NAME.fullmatch(text) and not _SENTENCE.search(text):
+        return not (repo.expanduser() / text.split()[-1]).exists()
+    files = [path.name for path in Path().glob("*") if path.is_file() and len(path.name.split()) == len(text.split())]
+    return bool(difflib.get_close_matches(text, files, cutoff=0.85))
+
+
+def _from_file(name: str | Path) -> Issue:
     try:
-        with path.open("rb") as file:
+        with Path(os.path.expanduser(name)).open("rb") as file:  # noqa: PTH111 (Path's raises for an unknown user.)
             return _from_text(_decode(file))
     except OSError as error:
-        raise UserError(f"Could not read the issue from {path}: {error.strerror}. Check the path.") from None
+        remedy = "Check the path. If this is the issue's text, pipe it to --issue -"
+        raise UserError(f"Could not read the issue from {name}: {error.strerror}. {remedy}.") from None
 
 
 def _decode(file: BinaryIO) -> str:
@@ -82,12 +112,57 @@ def _from_github(address: IssueAddress, github: GitHub) -> Issue:
     issue = github.issue(address)
     if issue.pull_request is not None:
         raise UserError(f"{address} is a pull request. Give the issue that it is about.")
+    return _from_text(_thread(issue, github, MAX_CHARACTERS), issue)
+
+
+def _thread(issue: GitHubIssue, github: GitHub, limit: int) -> str:
+    """The title, body and comments, up to the first comment that passes `limit` characters."""
     text = f"# {issue.title}\n\n{issue.body or ''}"
     for comment in github.comments(issue):
         text += f"\n\n## Comment by {_author(comment)}\n\n{comment.body or ''}"
-        if len(text) > MAX_CHARACTERS:
+        if len(text) > limit:
             break
-    return _from_text(text, issue)
+    return text
+
+
+def _follow_links(issue: Issue, github: GitHub) -> Issue:
+    """Add the first issues of the same repository that `issue` links to, and name whatever else it points to."""
+    home = issue.online.repository if issue.online else ""
+    itself = issue.online.number if issue.online else None
+
+    def local_number(address: IssueAddress) -> int | None:
+        is_here = not address.host or github.server.serves(address.host)
+        return address.number if home and is_here and address.repository.lower() in ("", home.lower()) else None
+
+    numbers = dict.fromkeys(map(local_number, find_references(issue.text).issues))
+    wanted = [number for number in numbers if number and number != itself][:MAX_LINKED_ISSUES]
+    linked, notes = "", []
+    for number in wanted:
+        try:
+            other = github.issue(IssueAddress(None, home, number))
+            if other.repository.lower() != home.lower():
+                raise GitHubError(f"It has moved to {other.repository}.")
+            text = _thread(other, github, MAX_LINKED_CHARACTERS).replace("\r\n", "\n")
+        except GitHubError as error:
+            notes.append(f"The model will not see the linked #{number}. {error}")
+            continue
+        kind = "issue" if other.pull_request is None else "pull request"
+        linked += f"\n\n---\n\nThe linked {kind} #{number}, as background:\n\n{text[:MAX_LINKED_CHARACTERS]}"
+        if other.pull_request is not None:
+            notes.append(f"The model will see the discussion of the pull request #{number}, but not its diff.")
+        if len(text) > MAX_LINKED_CHARACTERS:
+            notes.append(f"The model will see only the first {MAX_LINKED_CHARACTERS:,} characters of #{number}.")
+    found = [find_references(text) for text in (issue.text, linked)]
+    read = {itself, *wanted} - {None}
+    unread = {
+        "pictures": {url for each in found for url in each.pictures},
+        "linked issues": {str(other) for each in found for other in each.issues if local_number(other) not in read},
+        "linked pages or attachments": {url for each in found for url in each.pages},
+    }
+    for what, names in unread.items():
+        if names:
+            notes.append(f"The model will not see these {what}: {name_some([f'{name:.200}' for name in names])}")
+    return replace(issue, linked=linked, notes=tuple(notes))
 
 
 def _author(comment: Comment) -> str:

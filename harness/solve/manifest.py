@@ -2,7 +2,8 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from evaluation.digest import digest, digest_texts
@@ -12,8 +13,14 @@ from harness.solve.issue import Issue
 from harness.solve.paths import short_name
 
 
-def manifest_of(repository: str, issue: Issue, tree: Path, settings: Settings) -> Manifest:
-    inputs = digest_texts(issue.text, digest(os.fsencode("".join(_describe_tree(tree)))))[:12]
+def manifest_of(
+    repository: str, issue: Issue, tree: Path, settings: Settings, extra: Mapping[Path, Path] | None = None
+) -> Manifest:
+    """The digest is of `tree` as it would be with the `extra` files, which are keyed by their paths in it.
+
+    Linked issues are not in the digest, so that a new comment on one prevents no resume.
+    """
+    inputs = digest_texts(issue.text, digest(os.fsencode("".join(_describe_tree(tree, extra or {})))))[:12]
     instances = {f"{short_name(repository)}-{issue.name}": ManifestEntry(repository, digest=inputs)}
     return Manifest("solve", settings.record(), instances)
 
@@ -29,12 +36,16 @@ def changes(settings: Settings, manifest: Manifest, stored: Manifest) -> list[st
     return found
 
 
-def _describe_tree(tree: Path) -> Iterator[str]:
+def _describe_tree(tree: Path, extra: Mapping[Path, Path]) -> Iterator[str]:
     """Each file's path, content and executable bit, and where each link points."""
-    for folder, folders, files in os.walk(tree):
-        folders.sort()
-        yield f"{os.path.relpath(folder, tree)}/\0"
-        yield from (f"{name}\0{_describe(Path(folder, name))}\0" for name in sorted([*folders, *files]))
+    entries = {path.relative_to(tree): _describe(path) for path in tree.rglob("*")}
+    for name, file in extra.items():
+        entries |= {name: _describe(file)} | dict.fromkeys(name.parents[:-1], "folder")
+    children = defaultdict(list)
+    for name in sorted(entries):
+        children[name.parent].append(f"{name.name}\0{entries[name]}\0")
+    for folder in sorted([Path(), *(name for name in entries if entries[name] == "folder")]):
+        yield from (f"{folder}/\0", *children[folder])
 
 
 def _describe(path: Path) -> str:

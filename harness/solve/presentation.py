@@ -52,6 +52,7 @@ def as_json(solution: Solution) -> str:
         "uncommitted_changes": solution.base.uncommitted,
         "apply_command": solution.apply_command if result.patch else None,
         "applied": solution.applied,
+        "already_applied": solution.already_applied,
         "pull_request": solution.pull_request,
         "problems": solution.problems,
     }
@@ -93,12 +94,13 @@ def _facts(solution: Solution) -> dict[str, str | None]:
     }
     if not result.patch:
         return facts
+    already = " (already applied, so nothing was changed)" * solution.already_applied
     return facts | {
         "Left out": name_some(result.patch.dropped),
         "Pull request": solution.pull_request,
         "Patch": str(solution.patch_file),
         "Base commit": _describe(solution.base),
-        "Applied to": str(solution.base.checkout) if solution.applied else None,
+        "Applied to": f"{solution.base.checkout}{already}" if solution.applied else None,
         "Apply": None if solution.applied else solution.apply_command,
     }
 

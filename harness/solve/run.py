@@ -1,6 +1,5 @@
 """One solve, from top to bottom: the issue, the tree, the environment, the episode, and what is done with the patch."""
 
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +13,7 @@ from agents.model.client import price_warnings
 from agents.model.litellm_loader import preload
 from agents.task import Result, Task
 from evaluation.formatting import name_some
+from evaluation.run_folder import Manifest, RunFolder
 from gating.common.errors import UserError
 from gating.memory import StrategyMemory
 from harness.environment.prepare import prepare_environment
@@ -27,6 +27,7 @@ from harness.solve.issue import Issue, read_issue
 from harness.solve.manifest import changes, manifest_of
 from harness.solve.memory import recall, remember
 from harness.solve.paths import new_run_folder
+from harness.solve.scratch import temporary_tree
 from harness.solve.solution import Request, Solution
 from harness.solve.source import Source, export_source
 
@@ -46,28 +47,51 @@ def solve_issue(
     github = GitHub(Server.from_environment())
     _check_request(request, github)
     check_settings(settings)
-    issue = read_issue(request.issue, github)
+    issue = read_issue(request.issue, github, request.repo)
     _check_is_open(issue, request, tell)
-    with tempfile.TemporaryDirectory(prefix="srma-tree-") as scratch:
-        tree = Path(scratch).resolve()
+    with temporary_tree() as tree:
         tell(f"Issue: {issue.title:.100}")
         source = export_source(request, issue, github, tree)
-        for note in (*source.notes, *price_warnings(settings.models)):
+        for note in (*issue.notes, *source.notes, *price_warnings(settings.models)):
             tell(note)
         strategy = recall(source.repository) if request.remember else StrategyMemory()
-        manifest = manifest_of(source.repository, issue, tree, settings)
-        [name] = manifest.instances
         output = (request.output or new_run_folder(source.repository)).expanduser().resolve()
+        manifest, was_applied = _manifest_for(output, request, issue, source, tree, settings)
+        [name] = manifest.instances
         with open_run(output, manifest, partial(changes, settings, manifest)) as run:
             tell(f"Run folder: {run.path}")
             if result := run.final_result(name):
                 tell("This run has finished already, so nothing is spent. Give a new --output for another try.")
             else:
-                task = Task(issue.text, keep_tests=True, strategy=strategy)
+                task = Task(issue.text + issue.linked, keep_tests=True, strategy=strategy)
                 log = run.log(name, *sinks)
                 _replay_events(sinks, log)
                 result = run.finish(name, _run_episode(task, tree, settings, log, tell))
-    return _deliver(Solution(result, run.path, run.folder(name) / "patch.diff", source.base), request, issue, source)
+    patch_file = run.folder(name) / "patch.diff"
+    solution = Solution(result, run.path, patch_file, source.base, applied=was_applied, already_applied=was_applied)
+    return solution if was_applied else _deliver(solution, request, issue, source)
+
+
+def _manifest_for(
+    output: Path, request: Request, issue: Issue, source: Source, tree: Path, settings: Settings
+) -> tuple[Manifest, bool]:
+    """The manifest, and whether an earlier `--apply` has put the run's patch in the checkout.
+
+    The stored digest stands if that patch explains the difference, or if the run began with the files now left out.
+    """
+    manifest = manifest_of(source.repository, issue, tree, settings)
+    [name] = manifest.instances
+    if not RunFolder.exists(output) or (run := RunFolder.open(output)).manifest.instances == manifest.instances:
+        return manifest, False
+    if source.left_out.files:
+        earlier = manifest_of(source.repository, issue, tree, settings, source.left_out.files)
+        if earlier.instances == run.manifest.instances:
+            return earlier, False
+    checkout = source.base.checkout if request.apply and not request.open_pr else None
+    is_finished = name in run.manifest.instances and run.final_result(name)
+    if checkout and is_finished and Checkout(checkout).contains(run.folder(name) / "patch.diff"):
+        return replace(manifest, instances={name: run.manifest.instances[name]}), True
+    return manifest, False
 
 
 def _check_request(request: Request, github: GitHub) -> None:
@@ -125,8 +149,8 @@ def _deliver(solution: Solution, request: Request, issue: Issue, source: Source)
         problems.append(f"The patch was not applied, because it breaks {name_some(result.broken_tests)}.")
     elif request.apply and source.base.checkout:
         with _noting_failure(problems):
-            Checkout(source.base.checkout).apply(patch_file)
-            solution = replace(solution, applied=True)
+            changed = Checkout(source.base.checkout).apply(patch_file)
+            solution = replace(solution, applied=True, already_applied=not changed)
     if source.publisher:
         with _noting_failure(problems):
             url = source.publisher.publish(issue, result, patch_file, request.allow_ci_changes)

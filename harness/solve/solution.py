@@ -44,6 +44,7 @@ class Solution:
     applied: bool = False
     pull_request: str | None = None
     problems: tuple[str, ...] = ()
+    already_applied: bool = False
 
     @property
     def apply_command(self) -> str:

@@ -1,6 +1,6 @@
 """Which tree an issue is solved on, and where a pull request for it would go."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from gating.common.errors import UserError
@@ -9,6 +9,7 @@ from harness.github.client import GitHub
 from harness.github.resources import Repository
 from harness.solve.checkout import Checkout
 from harness.solve.clone import Clone
+from harness.solve.export import LeftOut
 from harness.solve.issue import Issue
 from harness.solve.pull_request import PullRequestPublisher
 from harness.solve.solution import Base, Request
@@ -22,6 +23,7 @@ class Source:
     base: Base
     notes: tuple[str, ...] = ()
     publisher: PullRequestPublisher | None = None
+    left_out: LeftOut = field(default_factory=LeftOut)
 
 
 def export_source(request: Request, issue: Issue, github: GitHub, tree: Path) -> Source:
@@ -32,8 +34,9 @@ def export_source(request: Request, issue: Issue, github: GitHub, tree: Path) ->
     """
     checkout = Checkout.at(request.repo) if request.repo else None
     if checkout and not request.open_pr:
-        checkout.export(tree, request.output)
-        return Source(checkout.name, Base(checkout.head, checkout.root, checkout.has_changes()))
+        left_out = checkout.export(tree, request.output)
+        base = Base(checkout.head, checkout.root, checkout.has_changes())
+        return Source(checkout.name, base, left_out.notes, left_out=left_out)
 
     repository = github.repository(_name_on_github(issue, checkout, github))
     clone = Clone(repository.clone_url, github.server)

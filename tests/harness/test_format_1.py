@@ -11,13 +11,14 @@ import pytest
 from benchmarks.support.images import FILES
 from benchmarks.support.model_server import ModelServer
 from benchmarks.support.players import ISSUE, RIGHT, heading, players
-from benchmarks.support.repos import git, make_repo
+from benchmarks.support.repos import git, make_repo, write_files
 from evaluation.predictions import read_predictions
 from evaluation.report.run_report import RunReport
 from evaluation.run_folder import RunFolder
 from evaluation.view.site import Site
 from harness.api import Request, Settings, run_batch, solve_issue
 from harness.solve.memory import recall
+from harness.solve.presentation import present
 from tests.support.batches import case, step
 
 
@@ -62,6 +63,23 @@ def test_an_unfinished_solve_pays_only_for_the_missing_call(server):
     request = Request(ISSUE, Path("repo"), output=Path("unfinished-solve"))
     assert RIGHT in solve_issue(request, settings(server, mode="single")).result.patch.text
     assert list(map(step, server.requests)) == [1]
+
+
+def test_a_solve_resumes_although_a_file_that_it_began_with_is_now_left_out(server):
+    repo, request = Path("repo"), Request(ISSUE, Path("repo"), output=Path("finished-solve"))
+    hidden = next(name for name in FILES if name != "calc/__init__.py")
+    git(write_files(repo, {hidden: "# As git has it.\n"}), "add", hidden)
+    git(write_files(repo, FILES), "update-index", "--skip-worktree", hidden)
+    assert solve_issue(request, settings(server)).result.status == "verified"
+    assert server.requests == []
+
+
+def test_applying_a_second_time_says_so(server):
+    request = Request(ISSUE, Path("repo"), output=Path("finished-solve"), apply=True)
+    first, second = (solve_issue(request, settings(server)) for _ in range(2))
+    assert ("already applied" in present(first), "already applied" in present(second)) == (False, True)
+    git(Path("repo"), "stash", "--include-untracked")
+    assert (second.exit_code, solve_issue(request, settings(server))) == (0, first)
 
 
 def test_an_unfinished_batch_pays_only_for_the_missing_calls(server):

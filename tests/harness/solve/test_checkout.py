@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from benchmarks.support.repos import git, make_repo, write_files
+from evaluation.run_folder import Manifest, RunFolder
 from gating.common.errors import UserError
 from harness.solve.checkout import Checkout
 
@@ -81,8 +82,8 @@ def test_only_the_top_of_a_checkout_will_do(repo, tmp_path, folder, cause):
 def test_a_patch_applies_byte_for_byte_and_twice_does_no_harm(repo):
     changes = {"src/crlf.py": b"one\r\ntwo \r\n", "logo.bin": b"\0\xff"}
     patch = patch_of(repo, changes)
-    for _ in range(2):
-        Checkout.at(repo).apply(patch)
+    for changed in (True, False):
+        assert Checkout.at(repo).apply(patch) is changed
         assert changes.items() <= contents(repo).items()
 
 
@@ -129,3 +130,26 @@ def test_applying_keeps_a_files_permissions(repo, tmp_path, before, header, afte
     patch.write_text(f"diff --git a/key b/key\n{header}--- a/key\n+++ b/key\n@@ -1 +1 @@\n-old\n+new\n")
     Checkout.at(repo).apply(patch)
     assert (file.read_text(), file.stat().st_mode & 0o777) == ("new\n", after)
+
+
+def test_untracked_credentials_and_run_folders_are_left_out_and_named_until_they_are_added(repo, tmp_path):
+    secret = 'password = "made-up-value"\n'
+    write_files(repo, {"conf/local.py": secret, ".env": "", "data/run.json": "{}"})
+    make_repo(repo / "dotfiles", {"db.ini": secret})
+    RunFolder.create(repo / "runs/1", Manifest("solve", {}, {}))
+    credentials, runs = Checkout.at(repo).export(tmp_path / "tree").notes
+    assert set(contents(tmp_path / "tree")) == {".gitignore", "a b.py", "src/crlf.py", "data/run.json"}
+    assert credentials.endswith("(`git add` a file to include it): .env, conf/local.py, dotfiles/db.ini")
+    assert runs.endswith("run folders: runs/1")
+    git(repo, "add", "conf")
+    Checkout.at(repo).export(tmp_path / "again")
+    assert (tmp_path / "again/conf/local.py").read_text() == secret
+
+
+@pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+def test_a_change_that_is_hidden_from_git_is_replaced_by_gits_version(repo, tmp_path, flag):
+    git(repo, "update-index", flag, "a b.py", "src/crlf.py")
+    write_files(repo, {"a b.py": "private\n", "src/crlf.py": b"one\n"})
+    [note] = Checkout.at(repo).export(tmp_path / "tree").notes
+    assert {"a b.py": b"old\n", "src/crlf.py": b"one\n"}.items() <= contents(tmp_path / "tree").items()
+    assert note.endswith("): a b.py")

@@ -4,7 +4,7 @@ from benchmarks.support.repos import make_repo, write_files
 from gating.common.errors import UserError
 from harness.github.client import GitHub
 from harness.github.server import Server
-from harness.solve.issue import MAX_CHARACTERS, read_issue
+from harness.solve.issue import MAX_CHARACTERS, MAX_LINKED_CHARACTERS, read_issue
 from tests.support.github_server import TOKEN
 
 ISSUE = "/api/v3/repos/octo/lib/issues/7"
@@ -136,3 +136,36 @@ def test_an_issue_past_the_limit_is_refused(tmp_path, github):
     (tmp_path / "log.txt").write_text("error\n" * MAX_CHARACTERS)
     with pytest.raises(UserError, match="longer than 400,000"):
         read_issue(tmp_path / "log.txt", github)
+
+
+@pytest.mark.parametrize("name", ["bug.log", "my bug.md", "issues/42", "crash.json", "~nobody-here/a.md", "REPOT"])
+def test_a_mistyped_file_name_is_refused(tmp_path, monkeypatch, github, name):
+    monkeypatch.chdir(write_files(tmp_path, {"REPORT": "It crashes."}))
+    with pytest.raises(UserError, match="No such file"):
+        read_issue(name, github)
+
+
+def test_a_short_request_about_a_file_of_the_repository_is_text(tmp_path, github):
+    assert read_issue("Update a.md", github, write_files(tmp_path, {"a.md": ""})).text == "Update a.md"
+
+
+def test_linked_issues_of_the_same_repository_are_read_within_limits(hub, hosted, github):
+    for number in range(1, 7):
+        hub.add_issue("octo/lib", number, f"Title {number}", "x" * MAX_LINKED_CHARACTERS * (number == 4), ["A remark."])
+    body = f"Like #1 and #1, GH-2, Octo/Lib#3, [this]({hub.url}/octo/lib/issues/4). I am #8."
+    issue = read_issue(hub.add_issue("octo/lib", 8, "Again", body, ["`#7`\n```\n#7 main\n```\n#5, #6"]), github)
+    assert [number for number in range(1, 9) if f"# Title {number}" in issue.linked] == [1, 2, 3, 4, 5]
+    assert (issue.linked.count("A remark."), "Title" in issue.text) == (4, False)
+    assert [note.rpartition(" ")[2] for note in issue.notes] == ["#4.", "#6"]
+
+
+def test_what_is_not_read_is_named_and_no_other_server_is_asked(hub, other_hub, hosted, github):
+    there = f"http://localhost:{other_hub.server_port}"
+    body = f'#99 a/b#7 {there}/octo/lib/issues/7 ![shot](a.png) <img alt="x" src="{there}/b"> [log]({there}/c.log).'
+    issue = read_issue(hub.add_issue("octo/lib", 8, "Wrong", body), github)
+    missing, pictures, issues, pages = issue.notes
+    assert "#99" in missing
+    assert pictures.endswith(f"pictures: a.png, {there}/b")
+    assert issues.endswith("a/b#7, octo/lib#7")
+    assert pages.endswith(f"{there}/c.log")
+    assert (issue.linked, other_hub.requests) == ("", [])

@@ -10,6 +10,7 @@ from gating.suite.runners.choose import RunnerTrial
 from gating.suite.runners.command import by_status
 from gating.suite.runners.protocol import PYTHON
 from gating.suite.runners.python import SCRIPT, PythonRunner
+from gating.suite.stable_ids import cases_by_function, with_known_ids
 from gating.suite.tampering import adds_a_clean_exit
 from gating.suite.types import Overlay
 from gating.workspace.workspace import Workspace
@@ -38,6 +39,7 @@ class CachedRunner:
         self.request = base_request(options, options.test_budget)
         self.rebuilder = Rebuilder(workspace, options.build_command, trial.runner.python, self._trial_tests_fail)
         self._trial_tests = [test for test, outcome in trial.report.outcomes.items() if outcome.passed]
+        self._known_cases = cases_by_function(trial.report.collected)
         self._reports: dict[tuple[str, Overlay, Targets, int], RunnerReport] = {}
         self._round = 0
 
@@ -70,8 +72,8 @@ class CachedRunner:
         else:
             deleted = set(change.patch.paths) - change.after.keys()
             files = {*self.workspace.files(), *change.patch.paths, *overlay.tests.paths} - deleted
-            report = self.runner.run(self.workspace.sandbox, request, files)
-        if adds_a_clean_exit(change):
+            report = with_known_ids(self.runner.run(self.workspace.sandbox, request, files), self._known_cases)
+        if overlay != NO_OVERLAY and adds_a_clean_exit(change):
             doubted = {test: UNTRUSTED for test, outcome in report.outcomes.items() if outcome.by_status}
             return replace(report, outcomes={**report.outcomes, **doubted})
         return report
@@ -89,4 +91,5 @@ class CachedRunner:
     def _trial_tests_fail(self) -> bool:
         request = replace(self.request, targets=targets_of(self._trial_tests))
         report = self.runner.run(self.workspace.sandbox, request, self.workspace.files())
+        report = with_known_ids(report, self._known_cases)
         return not all(report.outcome_of(test).passed for test in self._trial_tests)

@@ -17,7 +17,7 @@ NO_BUILD = "true"
 """The build command for a file that the tests compile by themselves."""
 
 _PIP_BUILD = "-m pip install --quiet --no-index --no-build-isolation --no-deps --editable ."
-_RULE = re.compile(r"^([^\s#:=%.][^\s:=]*): ([^=\n]*)$", re.MULTILINE)
+_TARGET = re.compile(r"^(?<!# Not a target:\n)([\w%][\w%./+-]*): [^=\n]*$", re.MULTILINE)
 
 
 class Rebuilder:
@@ -56,15 +56,16 @@ class Rebuilder:
                 commands[path] = next(iter(commands.values()), None) or next(
                     filter(self._works, self._candidates()), ""
                 )
-            elif path not in compiled and self._is_input_of_make(path) and self._works(self._make):
+            elif path not in compiled and self._make_products and self._works(self._make):
                 commands[path] = self._make
         return {path: command for path, command in commands.items() if command}
 
     def _rebuild(self, needed: dict[str, str]) -> Completed | None:
         """Also rebuilds what the last tree had changed, to bring those products back."""
         stale = {path: command for path, command in (self._built | needed).items() if command != NO_BUILD}
-        if stale and stale.keys() != {"."}:  # Build tools compare times, some of them in whole seconds.
-            self._workspace.sandbox.run(f"sleep 1; touch -c -- {shlex.join(stale)}")
+        if stale and stale.keys() != {"."}:  # Build tools compare times, and all but make may do so in whole seconds.
+            pause = 0.01 if all(command.startswith("make ") for command in stale.values()) else 1
+            self._workspace.sandbox.run(f"sleep {pause}; touch -c -- {shlex.join(stale)}")
         failed = next((done for done in map(self._run, dict.fromkeys(stale.values())) if done.status), None)
         self._built = stale if failed else needed
         return failed
@@ -93,9 +94,6 @@ class Rebuilder:
         self.lay_out(Patch())
         return self._run(command).status == 0
 
-    def _is_input_of_make(self, path: str) -> bool:
-        return bool(self._make_products) and any(path in inputs for inputs in self._make_rules.values())
-
     @property
     def _make(self) -> str:
         """Products are named one by one, because a Makefile's default target may do anything, such as publish."""
@@ -103,19 +101,15 @@ class Rebuilder:
 
     @cached_property
     def _make_products(self) -> list[str]:
-        """The targets of the Makefile that exist as files outside the snapshot."""
-        targets = sorted(self._make_rules.keys() - set(self._workspace.files()))
-        script = f'for file in {shlex.join(targets)}; do [[ ! -f $file ]] || echo "$file"; done'
-        return self._workspace.sandbox.run(script).text.splitlines() if targets else []
-
-    @cached_property
-    def _make_rules(self) -> dict[str, list[str]]:
-        if {"Makefile", "makefile", "GNUmakefile"}.isdisjoint(self._workspace.files()):
-            return {}
+        """The files outside the snapshot that a rule of the Makefile makes."""
+        if {"Makefile", "makefile", "GNUmakefile"}.isdisjoint(files := set(self._workspace.files())):
+            return []
         self._workspace.reset()
         # Asked for a target that does not exist, make prints its rules and runs none of them.
         rules = self._workspace.sandbox.run("make -pqr .no-such-target 2> /dev/null", limit=1 << 24).text
-        return {target: inputs.split() for target, inputs in _RULE.findall(rules)}
+        globs = " ".join(target.replace("%", "*") for target in _TARGET.findall(rules) if target != "%")
+        existing = self._workspace.sandbox.run(f'for file in {globs}; do [[ ! -f $file ]] || echo "$file"; done')
+        return sorted(set(existing.text.splitlines()) - files)
 
     def _run(self, command: str) -> Completed:
         return self._workspace.sandbox.run(command, timeout=BUILD_TIMEOUT, limit=LONGEST_LOG)

@@ -9,18 +9,19 @@ from gating.suite.changes import Change
 from gating.suite.diagnostics import diagnose
 from gating.suite.existing_tests import ExistingTests, TestIds
 from gating.suite.layout import SuiteLayout
-from gating.suite.outcomes import Outcome, RunnerReport, Target, Targets, file_of, function_of
+from gating.suite.outcomes import Outcome, RunnerReport, Target, Targets, file_of
 from gating.suite.reruns import check_outcomes, regressions
 from gating.suite.risk import risk_of
 from gating.suite.suite import Suite
-from gating.suite.tampering import tampered_paths
+from gating.suite.tampering import adds_a_clean_exit, tampered_paths
 from gating.suite.types import Evidence, SuiteTest
-from gating.suite.weakening import lost_assertions
+from gating.suite.weakening import count_assertions, lost_assertions, lost_examples
 from gating.workspace.patch import Patch
 
 FEWER_ASSERTIONS = Outcome(
     "failed", message="The patch removes assertions from this test. Update it and keep the rest."
 )
+EDITED_DOCTEST = Outcome("failed", message="The patch changes or removes an example of this doctest.")
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,9 @@ class PatchScorer:
         """The original tests that the source changes of `patch` break."""
         tests = [test for test in self._passing_on_base(suite.existing) if test not in suite.retired]
         targets, on_base = self._existing.targets(suite.existing), self._existing.baseline.outcomes
-        return regressions(self._runs, self.source_change(patch), targets, on_base, tests)
+        source = self.source_change(patch)
+        edited = (test for test in self._edited_doctests(source) if test not in suite.retired)
+        return dict.fromkeys(edited, EDITED_DOCTEST) | regressions(self._runs, source, targets, on_base, tests)
 
     def broken_as_delivered(self, patch: Patch, suite: Suite) -> dict[str, Outcome]:
         """The tests that fail on the base with exactly `patch` applied, and did not fail before."""
@@ -99,7 +102,8 @@ class PatchScorer:
         tests = dict.fromkeys(self._passing_on_base(suite.existing))
         if not self._keep_tests:
             return regressions(self._runs, change, targets, on_base, (t for t in tests if t not in suite.retired))
-        renamed = {test for test in suite.retired if self._has_a_new_id(test, report)}
+        keeps_assertions = count_assertions(change.after.values()) >= count_assertions(change.before.values())
+        renamed = {test for test in suite.retired if keeps_assertions and test not in report.outcomes}
         counted = (test for test in tests | dict.fromkeys(report.outcomes) if test not in renamed)
         weakened = [
             "::".join(filter(None, [path, *name.split(".")]))
@@ -121,6 +125,8 @@ class PatchScorer:
         ]
         if any(outcome.by_status and not outcome.passed and t not in passing for t, outcome in report.outcomes.items()):
             gaps.append("The test command fails with and without the patch, and gives no result for each test")
+        if adds_a_clean_exit(change) and any(outcome.by_status for outcome in report.outcomes.values()):
+            gaps.append("The patch adds an exit with status 0, so the test command's status proves nothing")
         return replace(
             evidence,
             kept=sum(test not in evidence.broken and (not patch or report.outcome_of(test).passed) for test in passing),
@@ -148,10 +154,11 @@ class PatchScorer:
         by_path = {target.path: target for target in targets} | {path: Target(path) for path in edited}
         return tuple(by_path.values())
 
-    def _has_a_new_id(self, test: str, report: RunnerReport) -> bool:
-        """Whether a case is gone and its function has as many cases as before. An id can hold the expected value."""
-
-        def cases(tests: Mapping[str, object]) -> int:
-            return sum((file_of(other), function_of(other)) == (file_of(test), function_of(test)) for other in tests)
-
-        return test not in report.outcomes and cases(report.outcomes) >= cases(self._existing.baseline.tests)
+    def _edited_doctests(self, source: Change) -> list[str]:
+        """A doctest is in a source file, so its original cannot be run against the patched source."""
+        edited = []
+        for path, before in source.before.items():
+            tests = [test for test in self._passing_on_base(None) if file_of(test) == path] if b">>>" in before else []
+            for name in lost_examples(before, source.after.get(path, b"")) if tests else ():
+                edited += [test for test in tests if test.endswith(f".{name}")] if name else tests[:1]
+        return edited

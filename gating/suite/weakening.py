@@ -2,24 +2,24 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from gating.suite.symbols import definitions, functions
 
 _ASSERTION = re.compile(rb"^[^#\n]*?(\bassert|\braises\(|\bwarns\(|\bexpect\(|\bt\.(Error|Fatal))", re.MULTILINE)
 _IMPORT = re.compile(rb"\s*(import |from \S+ import |use |#include|.*\brequire\()")
+_EXAMPLE = re.compile(rb"""^[ \t]*>>> .*(?:\n(?![ \t]*(?:>>> |\"\"\"|'''|```|\r?$)).*)*""", re.MULTILINE)
 _RETURN = re.compile(rb"^\s*return\b", re.MULTILINE)
 
 
 def only_adds(before: bytes, after: bytes) -> bool:
-    """Whether every line but the imports is still there, in order, and no function is shadowed or returns sooner."""
+    """Whether every line but the imports is still there, in order, and nothing is redefined or returns sooner."""
     remaining = iter(_code_lines(after))
     if not all(line in remaining for line in _code_lines(before)):
         return False
     old, new = (Counter(each.name for each in definitions(side) if each.kind != "import") for side in (before, after))
     old_bodies, new_bodies = _bodies(before), _bodies(after)
-    shadowed = any(
-        new[each.name] > old[each.name] for each in definitions(before) if each.kind in ("function", "class")
-    )
+    shadowed = any(new[each.name] > old[each.name] for each in definitions(before) if each.name)
     return not shadowed and all(
         len(_RETURN.findall(new_bodies.get(name, b""))) <= len(_RETURN.findall(body))
         for name, body in old_bodies.items()
@@ -34,6 +34,18 @@ def lost_assertions(before: bytes, after: bytes) -> list[str]:
         for name, body in old.items()
         if name in new and len(_ASSERTION.findall(new[name])) < len(_ASSERTION.findall(body))
     ]
+
+
+def count_assertions(files: Iterable[bytes]) -> int:
+    return sum(len(_ASSERTION.findall(content)) + len(_EXAMPLE.findall(content)) for content in files)
+
+
+def lost_examples(before: bytes, after: bytes) -> set[str]:
+    """The definitions with a doctest example that is changed or gone. An example outside any has the name ""."""
+    kept = {tuple(example[0].split()) for example in _EXAMPLE.finditer(after)}
+    lost = (before.count(b"\n", 0, e.start()) + 1 for e in _EXAMPLE.finditer(before) if tuple(e[0].split()) not in kept)
+    scopes = [each for each in definitions(before) if each.kind in ("function", "class")]
+    return {next((each.name for each in reversed(scopes) if line in each.lines), "") for line in lost}
 
 
 def _bodies(source: bytes) -> dict[str, bytes]:

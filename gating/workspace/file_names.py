@@ -14,10 +14,8 @@ TEST_FILE = re.compile(
     r"|[^/]*\.(test|spec)\.[cm]?[jt]sx?|[^/]*_spec\.rb)"
 )
 
-OUTPUT_FOLDERS = (
-    *("build", "_build", "dist", "target", "htmlcov", "node_modules", "site-packages", "venv", ".venv", ".eggs"),
-    *("*.egg-info", "*.dist-info", "result_images", "tmp", "temp", ".tmp", ".temp"),
-)
+CACHE_FOLDERS = ("target", "node_modules", "site-packages", "venv", ".venv", ".eggs", "*.egg-info", "*.dist-info")
+OUTPUT_FOLDERS = (*CACHE_FOLDERS, "build", "_build", "dist", "htmlcov", "result_images", "tmp", "temp", ".tmp", ".temp")
 COMPILED_FILES = ("*.o", "*.a", "*.so", "*.dylib", "*.pyd", "*.class")
 
 _OUTPUT_FOLDER = re.compile("|".join(map(translate, OUTPUT_FOLDERS)))

@@ -74,7 +74,8 @@ class PatchFilter:
                 return is_named or (f"{new_folder}/__init__.py" in new_paths and is_imported(new_folder))
             return is_imported(new_folder) or new_folder.rpartition("/")[2] in string_parts
 
-        return [path for path in new_paths if not (is_reproduction(path) or is_output_file(path)) and is_used(path)]
+        candidates = (path for path in new_paths if not is_output_file(path))
+        return [path for path in candidates if (is_imported(path) if is_reproduction(path) else is_used(path))]
 
 
 def is_asked_for(new_path: str, issue: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from gating.workspace import diffs
-from gating.workspace.file_names import COMPILED_FILES, OUTPUT_FOLDERS
+from gating.workspace.file_names import CACHE_FOLDERS, COMPILED_FILES
 from gating.workspace.git import GitError, PrivateGit, terminated
 from gating.workspace.shared_preparation import fill_once
 
@@ -56,7 +56,7 @@ done
 _NEW = 'git ls-files -z --others --exclude-from="$GIT_DIR/untouched"'
 _NEW_UNIGNORED = f'{_NEW} --exclude-from="$GIT_DIR/ignored"'
 _IGNORED = 'git ls-files -z --others --ignored --directory --exclude-from="$GIT_DIR/ignored"'
-_LESS_BUILD_CACHES = shlex.join(f"--exclude={name}" for name in (*COMPILED_FILES, *(f"{f}/" for f in OUTPUT_FOLDERS)))
+_LESS_BUILD_CACHES = shlex.join(f"--exclude={name}" for name in (*COMPILED_FILES, *(f"{f}/" for f in CACHE_FOLDERS)))
 
 # With this threshold, new contents go into one pack rather than a file each.
 _ADD = "git -c core.bigFileThreshold=1 update-index --add --replace -z --stdin"

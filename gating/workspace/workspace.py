@@ -93,7 +93,8 @@ class Workspace:
                 unusable.update(self._git.records(_TOO_LARGE, to_store) if to_store else ())
                 tree = snapshot.record(self._git, [path for path in to_store if path not in unusable])
                 if not (unstored and (to_store := self._filter.used_by(self._added_lines(tree), unstored))):
-                    return self._filtered(tree, is_wanted, dropped=(unstored | unusable) - ignored)
+                    ignored_output = set(filter(self._filter.output_at, ignored))
+                    return self._filtered(tree, is_wanted, dropped=(unstored | unusable) - ignored_output)
                 unstored.difference_update(to_store)
 
     def reset(self, *patches: Patch) -> None:

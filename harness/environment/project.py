@@ -14,6 +14,7 @@ from typing import Any
 from evaluation.digest import digest
 from gating.workspace.file_names import is_named_like_a_test
 
+_TESTS_TO_READ = 20
 LARGEST_FILE = 20 * 10**6
 SOURCE_FOLDERS = ("src", "lib", ".")
 
@@ -98,8 +99,11 @@ class Project:
 
     @property
     def source_folders(self) -> list[str]:
-        """Where to import the tree's code from."""
-        return [folder for folder in SOURCE_FOLDERS if folder == "." or folder in self.modules.values()]
+        """Where to import the tree's code from. Any further folder would let imports work that fail for the user."""
+        tests = [path for path in self.files if path.endswith(".py") and is_named_like_a_test(path)][:_TESTS_TO_READ]
+        packages = {name for path in tests for name in re.findall(r"(?m)^(?:from|import) (src|lib)\b", self.text(path))}
+        folders = {"." if folder in packages else folder for folder in self.modules.values()}
+        return [folder for folder in SOURCE_FOLDERS if folder in folders] or ["."]
 
     @cached_property
     def fingerprint(self) -> str:

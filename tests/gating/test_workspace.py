@@ -138,7 +138,7 @@ def test_output_and_ignored_files_stay_if_changed_code_uses_them(workspace):
         touch settings.py""",
     )
     assert patch.paths == ("pkg/build/__init__.py", "pkg/build/steps.py", "pkg/core.py", "pkg/gen/used.c")
-    assert patch.dropped == ("build/", "settings.py")
+    assert patch.dropped == ("build/", "pkg/gen/unused.c", "settings.py")
 
 
 def test_files_that_the_issue_or_the_worker_asks_for_stay(workspace):

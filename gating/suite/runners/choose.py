@@ -25,12 +25,13 @@ TRIAL_SECONDS = 3
 TRIAL_FILES = 3
 
 _PYTHON_COMMAND = re.compile(
-    r"(?P<prelude>(?:[^\n|]*&& *)?)"
+    r"(?P<prelude>(?:(?:cd|export|source|\.|conda activate) [^\n|&;]*&& *)*)"
     r"(?P<launcher>(?:\w+=\S* +)*(?:(?:uv|poetry|pdm|hatch|pipenv) run +)?)"
     r"(?:(?P<python>\S*python[\d.]*) +)?(?:-m +)?"
     r"(?P<tool>pytest|py\.test|unittest|\S*runtests\.py|\S*bin/test)"
     r"(?P<arguments>(?: +(?:'[^']*'|\"[^\"]*\"|[^\s;&|<>{'\"])+)*?)(?: +2>&1)?"
 )
+_PLACEHOLDERS = re.compile(r" +(--junit-?xml[= ]\{junit\}|\{file\})(?= |$)")
 _USUAL_FLAGS = re.compile(
     r"( +(--settings[= ]test_sqlite|--(parallel|verbosity)[= ]\d|-v ?\d?|-C|--noinput|--verbose))*"
 )
@@ -94,6 +95,8 @@ def candidate_runners(sandbox: Sandbox, files: Collection[str], command: str | N
         yield PYTEST
         folders = {next(filter(TEST_FOLDER.fullmatch, folders_of(path)), path) for path in modules}
         yield replace(PYTEST, arguments=shlex.join(sorted(folders)))  # Collecting from the root can end pytest.
+        if any(path.startswith("src/") for path in files):  # The project may not be installed.
+            yield runner_for("PYTHONPATH=src python -m pytest", files)
     elif "tox.ini" in files and sandbox.run("grep -q 'pytest.*posargs' tox.ini && command -v tox").status == 0:
         yield TOX
     if "manage.py" in files:
@@ -104,7 +107,7 @@ def candidate_runners(sandbox: Sandbox, files: Collection[str], command: str | N
 
 def runner_for(command: str, files: Collection[str]) -> Runner:
     """A command that starts a known Python runner gets a result for each test. Any other command is run as it is."""
-    if not (parts := _PYTHON_COMMAND.fullmatch(command.strip())):
+    if not (parts := _PYTHON_COMMAND.fullmatch(_PLACEHOLDERS.sub("", command).strip())):
         return CommandRunner(command)
     runner: PythonRunner | None
     if parts["tool"] in ("pytest", "py.test", "unittest"):
@@ -114,9 +117,12 @@ def runner_for(command: str, files: Collection[str]) -> Runner:
     if runner is None:
         return CommandRunner(command)
     launcher, python = parts["launcher"], parts["python"]
+    is_bare_pytest = parts["tool"].startswith("py") and not python
+    how_to_run = runner.how_to_run.replace("python -m ", "") if is_bare_pytest else runner.how_to_run
     return replace(
         runner,
-        how_to_run=parts["prelude"] + launcher + runner.how_to_run.replace("python", python or "python", 1),
+        how_to_run=parts["prelude"] + launcher + how_to_run.replace("python", python or "python", 1),
+        imports_from_folder=not is_bare_pytest,
         python=launcher + (python or ("python" if launcher else runner.python)),
         prelude=parts["prelude"],
     )

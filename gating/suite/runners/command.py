@@ -11,11 +11,12 @@ from xml.etree import ElementTree
 from gating.suite.outcomes import Outcome, RunnerReport, RunRequest
 from gating.suite.runners.drivers.recorder import WAITING_SHARE
 from gating.suite.runners.protocol import ALL_TESTS, LONGEST_LOG, LONGEST_RESULTS, PYTHON
-from gating.workspace.file_names import is_named_like_a_test
 from gating.workspace.sandbox import Completed, Sandbox
 
 REPORT = '"$SRMA_DIR/junit.xml"'
-TEST_MODULE = re.compile(r"(.*/)?(test_[^/]*|[^/]*[._-](test|spec)|[^/]*Tests?)\.\w+")
+TEST_MODULE = re.compile(
+    r"(.*/)?(test[^/]*|[^/]*[._-](tests?|spec)|[^/]*Tests?)\.(?!(txt|md|rst|json|ya?ml|toml|xml|html|snap)$)\w+"
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class CommandRunner:
             return [ALL_TESTS]
         if request.targets is not None:
             return [target.path for target in request.targets if target.path in files]
-        return sorted(path for path in files if TEST_MODULE.fullmatch(path) and is_named_like_a_test(path))
+        return sorted(path for path in files if TEST_MODULE.fullmatch(path))
 
     def run(self, sandbox: Sandbox, request: RunRequest, files: Collection[str]) -> RunnerReport:
         paths, budget = self.paths_to_run(request, files), math.inf if request.budget is None else request.budget

@@ -27,6 +27,7 @@ class PythonRunner:
     """Runs `driver`, a module of `drivers`, with `python` and the user's `arguments`, after the shell code `prelude`.
 
     A driver that has no discovery of its own takes the files whose paths match `pattern` as the whole suite.
+    `imports_from_folder` puts the working folder on the import path, as `python -m pytest` does and `pytest` does not.
     """
 
     driver: str
@@ -35,6 +36,7 @@ class PythonRunner:
     python: str = PYTHON
     prelude: str = ""
     arguments: str = ""
+    imports_from_folder: bool = True
     is_large: bool = False
     runs_files = True
 
@@ -44,7 +46,8 @@ class PythonRunner:
             paths, targets = sorted(filter(re.compile(self.pattern).fullmatch, files)), None
         else:
             paths, targets = [target.path for target in request.targets], list(map(vars, request.targets))
-        request_file = json.dumps(vars(request) | {"key": key, "paths": paths, "targets": targets}, default=sorted)
+        details = {"key": key, "paths": paths, "targets": targets, "imports_from_folder": self.imports_from_folder}
+        request_file = json.dumps(vars(request) | details, default=sorted)
         # The working folder leaves the import path first, so that no file of a patch stands in for a driver's.
         program = (
             "import os, sys; sys.path[0] = os.path.dirname(sys.argv[1]); "
@@ -66,7 +69,9 @@ class PythonRunner:
 
 
 PYTEST = PythonRunner("run_pytest", "python -m pytest PATH/TO/test_file.py")
-UNITTEST = PythonRunner("run_unittest", "python -m unittest PATH/TO/test_file.py")
+UNITTEST = PythonRunner(
+    "run_unittest", "python -m unittest PATH/TO/test_file.py", rf"(.*/)?test[^/]*\.py|{TEST_MODULE}"
+)
 SYMPY = PythonRunner("run_sympy", "python bin/test PATH/TO/test_file.py", r"sympy/(.*/)?test_[^/]*\.py", is_large=True)
 DJANGO = PythonRunner(
     "run_django",

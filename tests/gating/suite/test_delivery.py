@@ -55,6 +55,8 @@ def test_a_retired_test_must_be_updated_and_an_unretired_one_may_not_be(deliver)
 
     assert deliver({"calc.py": HARMFUL}, retired=[ADD_ID]).evidence.outdated == (ADD_ID,)
     assert deliver(updated, retired=[ADD_ID]).evidence.proves_the_fix
+    renamed = updated | {"tests/test_calc.py": SUBTRACTS.replace("test_add", "test_subtract")}
+    assert deliver(renamed, retired=[ADD_ID]).evidence.proves_the_fix
     assert deliver(updated).evidence.broken == (ADD_ID,)
 
 

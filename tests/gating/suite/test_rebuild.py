@@ -56,7 +56,7 @@ def test_a_generated_file_is_made_again_from_its_changed_source(built, by_makefi
     files = {"calc.in": FILES["calc.py"], ".gitignore": "calc.py\n", "tests/test_calc.py": FILES["tests/test_calc.py"]}
     generate = "cp calc.in calc.py; rm -rf __pycache__"
     if by_makefile:
-        verifier = built(files | {"Makefile": f"calc.py: calc.in\n\t{generate}\n"}, generate)
+        verifier = built(files | {"Makefile": f"%.py: %.in\n\t{generate}\n"}, generate)
     else:
         verifier = built(files, generate, build_command=generate)
 

@@ -209,8 +209,15 @@ def test_a_command_gets_a_driver_only_if_the_driver_can_do_all_that_it_says():
 
     assert runner_for("./tests/runtests.py --settings=test_sqlite --parallel 1", django) == DJANGO
     assert runner_for("bin/test -C", sympy) == SYMPY
-    for command in ("./tests/runtests.py --tag slow", "pytest && flake8", "pytest | tee log", "npm test"):
+    for command in (
+        "./tests/runtests.py --tag slow",
+        "pytest && flake8",
+        "pytest a && pytest b",
+        "pytest | tee log",
+        "npm test",
+    ):
         assert runner_for(command, django) == CommandRunner(command)
+    assert runner_for("python -m pytest --junitxml={junit} {file}", FILES).driver == "run_pytest"
     launched = runner_for("cd x && TZ=UTC uv run pytest -k 'a and b' 2>&1", FILES)
     assert (launched.prelude, launched.python, launched.arguments) == (
         "cd x && ",
@@ -224,3 +231,60 @@ def test_the_drivers_keep_to_the_syntax_of_python_3_5():
         if driver.name.endswith(".py"):
             tree = ast.parse(driver.read_text(), feature_version=(3, 5))
             assert not any(isinstance(node, ast.JoinedStr) for node in ast.walk(tree)), driver.name
+
+
+def broken_by(open_verifier, files, changed, command, keep_tests=False):
+    verifier = open_verifier(files, command, keep_tests=keep_tests)
+    verifier.add_existing_tests([patch(changed, files)])
+    return verifier.verify(patch(changed, files)).broken
+
+
+def test_the_import_path_is_the_one_that_the_projects_command_has(open_verifier):
+    files = {"src/calc.py": CALC, "src/more.py": "", "tests/test_it.py": "import src.calc\ndef test_it(): pass\n"}
+    bare = {"tests/helper.py": "", "tests/test_it.py": "def test_it(): pass\n"}
+    bare_pytest = PYTEST.replace("python -m ", "")
+
+    assert broken_by(open_verifier, files, {"src/calc.py": "import more\n"}, PYTEST)
+    assert broken_by(
+        open_verifier, bare, {"tests/test_it.py": "import tests.helper\ndef test_it(): pass\n"}, bare_pytest
+    )
+
+
+def test_a_case_whose_id_changes_on_every_run_still_counts(open_verifier):
+    tests = "import calc, pytest, uuid\n@pytest.mark.parametrize('a', [uuid.uuid4().hex])\n"
+    files = {"calc.py": CALC, "tests/test_it.py": tests + "def test_it(a): assert calc.add(a, a)\n"}
+
+    assert broken_by(open_verifier, files, {"calc.py": HARMFUL}, PYTEST)
+    assert not broken_by(open_verifier, files, {"calc.py": FIXED}, PYTEST)
+
+
+def test_a_test_may_patch_what_the_driver_uses_and_keep_a_time_limit_of_its_own(open_verifier):
+    tests = """import calc, pytest
+def test_patches(monkeypatch):
+    for name in ("os.getpid", "os.write", "json.dumps"):
+        monkeypatch.setattr(name, lambda *_: 0)
+    assert calc.add(1, 2) == 3
+@pytest.mark.timeout(2)
+def test_is_quick(): calc.half(2)
+"""
+    slow = "import time\n" + HARMFUL.replace("return n / 2", "time.sleep(50); return 1")
+    verifier = open_verifier({"calc.py": CALC, "test_it.py": tests}, f"{PYTEST} -p pytest_timeout")
+    verifier.add_existing_tests([calc(slow)])
+
+    assert verifier.verify(calc(slow)).broken == ("test_it.py::test_is_quick", "test_it.py::test_patches")
+
+
+def test_unittest_fails_on_an_unexpected_success_in_any_file_that_it_would_discover(open_verifier):
+    tests = "import calc, unittest\nclass T(unittest.TestCase):\n    @unittest.expectedFailure\n"
+    files = FILES | {"testodd.py": tests + "    def test_odd(self): assert calc.half(1)\n"}
+
+    assert broken_by(open_verifier, files, {"calc.py": FIXED}, "python -m unittest", keep_tests=True)
+
+
+def test_editing_a_doctest_to_suit_the_patch_counts_as_breaking_it(open_verifier):
+    files = {"calc.py": 'def half(n):\n    """\n    >>> half(3)\n    1\n    """\n    return n // 2\n'}
+    edited = files["calc.py"].replace("//", "/").replace("    1\n", "    1.5\n")
+
+    assert broken_by(open_verifier, files, {"calc.py": edited}, f"{PYTEST} --doctest-modules") == (
+        "calc.py::calc.half",
+    )

@@ -80,8 +80,11 @@ def test_a_tree_is_run_once_but_a_change_to_comments_alone_is_run_too(open_verif
 
 
 def test_a_file_that_one_run_generated_does_not_serve_the_next(open_verifier):
-    cached = "import os, shutil\nos.path.exists('made.py') or shutil.copy('calc.in', 'made.py')\nfrom made import *\n"
-    files = FILES | {".gitignore": "made.py\n", "calc.in": CALC, "calc.py": cached}
+    cached = (
+        "import os, shutil\nos.path.exists('build') or os.mkdir('build') or shutil.copy('calc.in', 'build/made.py')\n"
+    )
+    cached += "from build.made import *\n"
+    files = FILES | {".gitignore": "build/\n", "calc.in": CALC, "calc.py": cached}
     verifier = open_verifier(files)
     verifier.add_existing_tests([harmful := patch({"calc.in": HARMFUL}, files)])
 

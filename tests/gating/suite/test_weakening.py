@@ -27,6 +27,7 @@ def test_a():
         (OLD.replace("== 2", "== 3"), False),
         (OLD.replace("    assert add(0", "    # assert add(0"), False),
         (OLD.replace("    assert add(0", "    return\n    assert add(0"), False),
+        (OLD + "\nCASES = [2]\n", False),
         (OLD + "\n\ndef test_a():\n    pass\n", False),
     ],
 )

@@ -134,7 +134,8 @@ def test_a_version_is_supplied_in_place_of_git_history(tmp_path, files, version)
 
 
 def test_code_that_cannot_be_installed_is_put_on_the_path(tmp_path):
-    assert recipes(tmp_path, {})[0].env["PYTHONPATH"] == "/testbed/src:/testbed"
+    assert recipes(tmp_path, {})[0].env["PYTHONPATH"] == "/testbed/src"
+    assert recipes(tmp_path, {"tests/test_a.py": "from src.calc import add"})[0].env["PYTHONPATH"] == "/testbed"
 
 
 def test_nothing_is_installed_for_another_language(tmp_path):

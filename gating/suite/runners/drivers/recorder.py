@@ -1,12 +1,17 @@
 """What all drivers share: the request, the limits on time, and the file of results."""
 
 import collections
-import hmac
+import importlib.util
 import json
 import os
 import signal
 import sys
 import unittest
+
+# Bound now, because tests patch these names in their modules.
+from hmac import new as new_hmac
+from json import dumps
+from os import getpid, pread, times, write
 from time import process_time
 from typing import Any
 
@@ -41,12 +46,10 @@ class Recorder:
         self._key = self.request.pop("key").encode()
         self._names = {t["path"]: set(t["names"]) for t in self.request["targets"] or () if t["names"] is not None}
         self._results = os.open(os.path.join(os.path.dirname(request_file), "results"), os.O_WRONLY | os.O_APPEND)
-        self._process, self._clock = os.getpid(), Clock()
+        self._process, self._clock = getpid(), Clock()
         self._spent = collections.Counter()  # type: Any
         self._total_cost, self._hangs, self._done, self._chosen = 0.0, 0, 0, 0
-        source = os.path.join(self.root, "src")
-        is_source_root = os.path.isdir(source) and not os.path.exists(os.path.join(source, "__init__.py"))
-        sys.path[:0] = [os.getcwd()] + [source] * is_source_root
+        sys.path[:0] = [os.getcwd()] * self.request["imports_from_folder"] + _uninstalled_source(self.root)
         self._tracer = Tracer(self.root) if self.request["trace"] else None
         self.allow_loading()
 
@@ -56,7 +59,10 @@ class Recorder:
         for name, test in tests:
             seen[name] += 1
             chosen.append((name if seen[name] == 1 else "{}[#{}]".format(name, seen[name]), test))
-        chosen = [(name, test) for name, test in chosen if self._is_wanted(name)]
+        ids = {name for name, _ in chosen}
+        # If a wanted case is gone, its id may have changed, so every case of its function is wanted.
+        gone = {name.partition("[")[0] for names in self._names.values() for name in names if name not in ids}
+        chosen = [(name, test) for name, test in chosen if self._is_wanted(name) or name.partition("[")[0] in gone]
         self._write(dict(listing, collected=[name for name, _ in chosen]))
         if self.request["budget"] == 0:
             os._exit(0)
@@ -120,13 +126,16 @@ class Recorder:
             self._write(dict(self._tracer.take(), traced=test))
 
     def _write(self, entry: Any) -> None:
-        if os.getpid() == self._process:  # A test may fork, and its child must not report too.
-            line = json.dumps(entry)
-            os.write(self._results, "\n{} {}\n".format(sign(self._key, line), line).encode())
+        if getpid() == self._process:  # A test may fork, and its child must not report too.
+            line = dumps(entry)
+            write(self._results, "\n{} {}\n".format(sign(self._key, line), line).encode())
 
     def _set_timeout(self, seconds: float) -> None:
         self._timeout = seconds
         self._clock.restart()
+        left, interval = signal.getitimer(signal.ITIMER_REAL)
+        if left and not interval:  # The project has a time limit of its own, such as pytest-timeout's.
+            return
         signal.signal(signal.SIGALRM, self._on_alarm)
         signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
 
@@ -161,17 +170,26 @@ class Clock:
         return max(processor - self._start[0], (elapsed - self._start[1]) * WAITING_SHARE)
 
     def _read(self) -> "tuple[float, float]":
-        times = os.times()
+        clocks = times()
         try:
-            waited = 0 if self._statistics is None else int(os.pread(self._statistics, 100, 0).split()[1]) / 1e9
+            waited = 0 if self._statistics is None else int(pread(self._statistics, 100, 0).split()[1]) / 1e9
         except OSError:  # A test has replaced the file system with a fake.
             waited = 0
-        return process_time() + times.children_user + times.children_system, times.elapsed - waited
+        return process_time() + clocks.children_user + clocks.children_system, clocks.elapsed - waited
+
+
+def _uninstalled_source(root: str) -> "list[str]":
+    """The folder src, if one of its packages would otherwise be imported from an installed copy."""
+    source = os.path.join(root, "src")
+    names = os.listdir(source) if os.path.isdir(source) else []
+    packages = [name for name in names if os.path.exists(os.path.join(source, name, "__init__.py")) and "." not in name]
+    origins = [getattr(importlib.util.find_spec(name), "origin", None) or "" for name in packages]
+    return [source] if any("-packages" in origin for origin in origins) else []
 
 
 def sign(key: bytes, line: str) -> str:
     """The code under test can find the file of results, but the key is deleted from the disk before that code runs."""
-    return hmac.new(key, line.encode(), "sha256").hexdigest()
+    return new_hmac(key, line.encode(), "sha256").hexdigest()
 
 
 class _MustFail(unittest.TestCase):

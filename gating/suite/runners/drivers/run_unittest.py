@@ -59,7 +59,9 @@ class RecordingResult(unittest.TestResult):
         self.addSkip(test, "expected failure")
 
     def addUnexpectedSuccess(self, test: Any) -> None:
-        self.addSkip(test, "unexpected success")
+        self._recorder.record(
+            self._names[id(test)], "failed", message="It is marked as an expected failure, but passes."
+        )
 
     def addError(self, test: Any, err: Any) -> None:
         if id(test) not in self._names:

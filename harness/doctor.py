@@ -1,7 +1,7 @@
 """Whether this machine and these settings are fit for a long run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 from agents.budget import Budget
@@ -11,7 +11,7 @@ from agents.model.messages import Message
 from agents.model.options import NO_LIMITS, ModelOptions
 from agents.model.profiles import profiles_in_use
 from agents.model.protocol import Listener, Model, Role
-from agents.stop import Stopped
+from agents.stop import Stop, Stopped
 from gating.common.errors import UserError
 from harness.batch.runner import jobs_for, memory_per_job
 from harness.sandboxes.image_cache import GB, RESERVE, free_space
@@ -19,7 +19,8 @@ from harness.sandboxes.images import docker_client
 from harness.sandboxes.pull_limit import forecast, has_login
 from harness.settings import Settings
 
-_MODEL_TIMEOUT = 120
+_MODEL_TIME_LIMIT = 240
+"""Seconds for both turns. A small model may write without end."""
 _MODEL_RETRY_TIME = 2
 """Seconds. Enough for a server that closed its connection between the two turns, as llama.cpp may."""
 _IMAGES_OF_VERIFIED = 500
@@ -91,23 +92,25 @@ def disk(free: int | None, budget: float) -> Diagnosis:
 
 def check_models(options: ModelOptions, call: bool) -> Iterator[Diagnosis]:
     roles = [role for role in get_args(Role) if options.model or getattr(options, f"{role}_model")]
+    if len(roles) < len(get_args(Role)):
+        yield Diagnosis("warn", "model", "No model is set as --model, which `solve` and `batch` need.")
     try:
-        preflight(options)
+        preflight(options, roles)
     except UserError as error:
-        yield Diagnosis("fail" if roles else "warn", "model", str(error))
+        yield Diagnosis("fail", "model", str(error))
         return
     for name, profile in profiles_in_use(roles, options).items():
         if call:
-            timeout = min(options.request_timeout, _MODEL_TIMEOUT)
-            yield _try_model(name, open_model(profile, timeout, _MODEL_RETRY_TIME, prompts=None))
+            yield _try_model(name, open_model(profile, options.request_timeout, _MODEL_RETRY_TIME, prompts=None))
         else:
             yield Diagnosis("ok", "model", f"{name} is set up, but was not called")
-    yield from (Diagnosis("warn", "price", warning) for warning in price_warnings(options))
+    yield from (Diagnosis("warn", "price", warning) for warning in price_warnings(options, roles))
 
 
 def _try_model(name: str, model: Model) -> Diagnosis:
     """Two turns, because most broken routes fail only when a reply and the answer to its call are sent back."""
-    budget, messages = Budget(NO_LIMITS), [Message("user", "Run `echo hello` with the bash tool, then say its output.")]
+    budget = Budget(replace(NO_LIMITS, time_limit=_MODEL_TIME_LIMIT))
+    messages = [Message("user", "Run `echo hello` with the bash tool, then say its output.")]
     tools = [Tool("bash", Bash, lambda arguments: "").spec()]
     try:
         said = model.reply(messages, tools, budget, Listener()).message
@@ -117,7 +120,8 @@ def _try_model(name: str, model: Model) -> Diagnosis:
         answers = [Message("tool", "hello", call_id=call.id) for call in said.calls]
         model.reply([*messages, said, *answers], tools, budget, Listener())
     except Stopped as stopped:
-        return Diagnosis("fail", "model", str(stopped))
+        too_slow = f"{name} did not finish two short turns in {_MODEL_TIME_LIMIT} s."
+        return Diagnosis("fail", "model", too_slow if stopped.reason is Stop.TIME_LIMIT else str(stopped))
     if budget.usage.estimated_calls:
         return Diagnosis("warn", "model", f"{name} works, but reports no tokens. Costs and limits will use estimates.")
     cost = "" if budget.usage.cost is None else f", for ${budget.usage.cost:.4f}"

@@ -11,7 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from agents.model.options import Limits, ModelOptions
+from agents.model.options import Limits, ModelOptions, ModelProfile
+from agents.model.profiles import meant_for_another_server, names_in_use
 from agents.options import EpisodeOptions
 from gating.common.errors import UserError
 from gating.common.options import Option
@@ -51,11 +52,13 @@ class Settings:
     def load(cls, config: Path | None = None, **flags: object) -> "Settings":
         """Combine `flags`, the `SRMA_*` variables and `config`, which by default is the user's own config.toml."""
         given = {name: _setting_named(name, "the arguments") for name in flags}
-        return cls.of(
-            **_from_file(config)
-            | _from_environment()
-            | {name: setting.parse(flags[name], setting.flag) for name, setting in given.items()}
-        )
+        values = {name: setting.parse(flags[name], setting.flag) for name, setting in given.items()}
+        in_file = _from_file(config)
+        for weaker in (_from_environment(), in_file):
+            written = {"profiles": in_file.get("profiles")} | weaker
+            left_out = meant_for_another_server(cls.of(**written).models, cls.of(**written | values).models)
+            values = {name: value for name, value in weaker.items() if name not in left_out} | values
+        return cls.of(**values)
 
     def record(self) -> dict[str, Any]:
         """Every setting that is not a secret, as JSON values, for a run folder."""
@@ -66,8 +69,8 @@ class Settings:
             for name, setting in catalogue().items()
             if not setting.option.secret
         }
-        if profiles := values["profiles"]:
-            values["profiles"] = {name: _recorded_part(profile) for name, profile in profiles.items()}
+        profiles, in_use = values["profiles"] or {}, names_in_use(self.models)
+        values["profiles"] = {name: _recorded_part(profiles[name]) for name in in_use if name in profiles} or None
         return values
 
     def changes_from(self, record: Mapping[str, Any]) -> list[str]:
@@ -111,8 +114,11 @@ class Setting:
         from pydantic import ConfigDict, TypeAdapter, ValidationError
 
         value = value.split(",") if self.repeats and isinstance(value, str) else value
+        value = ",".join(map(str, value)) if self.name == "price" and isinstance(value, list) else value
         try:
             value = json.loads(value) if self.is_table and isinstance(value, str) else value
+            if self.name == "profiles" and isinstance(value, dict):
+                value = {name: _read_profile(name, table, where) for name, table in value.items()}
             parsed = TypeAdapter(self.type, config=ConfigDict(allow_inf_nan=False)).validate_python(value)
         except json.JSONDecodeError as error:
             raise UserError(f"{where}: should be a JSON object ({error}).") from None
@@ -135,6 +141,25 @@ def catalogue() -> dict[str, Setting]:
         for member in fields(group.type)  # type: ignore[arg-type]
         for kind, option in [get_args(member.type)]
     }
+
+
+def _read_profile(name: str, table: object, where: str) -> object:
+    """A profile's settings are written as at the top level. Its model is called like the profile, unless it says."""
+    if not isinstance(table, dict):
+        return table
+    known, values = [member.name for member in fields(ModelProfile)], {"name": name}
+    for key, value in table.items():
+        if (member := str(key).replace("-", "_")) not in known:
+            if isinstance(value, dict) and not _nearest(member, known, cutoff=0.6):
+                remedy = f'Put a name that has a dot in quotes: [profiles."{name}.{key}"].'
+            elif member in catalogue() and member != "model":
+                remedy = "Put it at the top level, above the first table."
+            else:
+                remedy = f"Did you mean {'name' if member == 'model' else _nearest(member, known, cutoff=0)!r}?"
+            raise UserError(f"{where}: the profile {name} has no setting {key!r}. {remedy}")
+        setting = catalogue().get(member)
+        values[member] = setting.parse(value, f"{where}, at {name}.{key}") if setting and value is not None else value
+    return values
 
 
 def _without_secrets(value: Any) -> Any:

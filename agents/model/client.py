@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import math
 from collections.abc import Sequence
 from typing import get_args
 from urllib.parse import urlsplit
@@ -12,7 +13,7 @@ from agents.model.keys import missing_key_variables
 from agents.model.litellm_model import LiteLLMModel
 from agents.model.options import ModelOptions, ModelProfile
 from agents.model.price import ASSUMED_PRICE, Price
-from agents.model.profiles import SELF_HOSTED, names_for, profile_for, profiles_in_use
+from agents.model.profiles import SELF_HOSTED, names_for, profile_for, profiles_in_use, with_fallbacks
 from agents.model.protocol import Model, Models, Role
 from agents.model.route import Route
 from agents.model.text_actions import TextActions
@@ -24,16 +25,14 @@ def connect(options: ModelOptions, prompts: Prompts | None = None) -> Models:
     """The model for each role. `prompts` holds the text action format. Nothing is loaded until a model is asked for."""
 
     @functools.cache
-    def named(name: str, *replaced: str) -> Model:
-        profile = profile_for(name, options)
-        if not (fallback := profile.fallback_model) or fallback in (name, *replaced):
-            return open_model(profile, options.request_timeout, options.retry_time, prompts)
-        first = open_model(profile, options.request_timeout, min(options.retry_time, SECONDS_BEFORE_FALLBACK), prompts)
-        return WithFallback(first, name, named(fallback, name, *replaced), fallback)
+    def first_that_answers(name: str, *fallbacks: str) -> Model:
+        retry_time = min(options.retry_time, SECONDS_BEFORE_FALLBACK if fallbacks else math.inf)
+        model = open_model(profile_for(name, options), options.request_timeout, retry_time, prompts)
+        return WithFallback(model, name, first_that_answers(*fallbacks), fallbacks[0]) if fallbacks else model
 
     def model_for(role: Role, number: int = 1) -> Model:
         names = names_for(role, options)
-        return named(names[(number - 1) % len(names)])
+        return first_that_answers(*with_fallbacks([names[(number - 1) % len(names)]], options))
 
     return model_for
 
@@ -58,7 +57,7 @@ def preflight(options: ModelOptions, roles: Sequence[Role] = get_args(Role)) -> 
         if profile.name.startswith("vertex_ai") and not _is_installed("google.auth"):
             raise UserError(f"{profile.name} needs Google's sign-in library. Install srma[vertex].")
         if profile.api_base:
-            _check_address(profile.api_base)
+            _check_address(name, profile.api_base)
         else:
             _check_key(profile, Route.to(profile))
 
@@ -80,14 +79,14 @@ def _check_key(profile: ModelProfile, route: Route) -> None:
         raise UserError(f"There is no key for {profile.name}. Set {' or '.join(missing)}.")
 
 
-def _check_address(api_base: str) -> None:
+def _check_address(name: str, api_base: str) -> None:
     try:
         address = urlsplit(api_base)
         is_usable = address.scheme in ("http", "https") and bool(address.hostname) and address.port != 0
     except ValueError:
         is_usable = False
     if not is_usable:
-        raise UserError("--api-base is not a web address. Give one such as http://localhost:8000/v1.")
+        raise UserError(f"The --api-base of {name} is not a web address. Give one such as http://localhost:8000/v1.")
 
 
 def _check_proxies() -> None:

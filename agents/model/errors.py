@@ -14,7 +14,7 @@ import httpx
 
 from agents.model.chat_format import encodable
 from agents.model.exchange import Exchange
-from agents.model.keys import ForeignKeyError, without_secrets
+from agents.model.keys import MisdirectedRequest, without_secrets
 from agents.model.protocol import UnexplainedBadRequest
 from agents.model.retry import Transient
 from agents.model.wire_formats import values_under
@@ -52,7 +52,7 @@ REFUSAL_REMEDY = "Use another model, or name one with --fallback-model."
 class Failure:
     """A request to `model` that raised `error`. No text that comes from here holds one of the `secrets`."""
 
-    def __init__(self, model: str, error: BaseException, exchange: Exchange, secrets: Sequence[str | None]) -> None:
+    def __init__(self, model: str, error: BaseException, exchange: Exchange, secrets: Sequence[str]) -> None:
         self._model, self._exchange = model, exchange
         self._causes = list(_causes(exchange.failure or error))
         self.status = exchange.status or getattr(error, "status_code", None) or 400
@@ -73,7 +73,8 @@ class Failure:
         if stopped := self._fault_of_this_machine():
             return stopped
         if isinstance(failure := self._exchange.failure, httpx.RequestError):
-            return Transient(self._said, unreachable=isinstance(failure, httpx.ConnectError | httpx.ProxyError))
+            unreachable = isinstance(failure, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
+            return Transient(self._said, unreachable=unreachable)
         if self._exchange.status is None and self.status not in _BUSY_STATUSES:
             if has_answered and self.status >= 500:  # A cloud's token may have failed to refresh.
                 return Transient(self._said)
@@ -82,9 +83,11 @@ class Failure:
 
     def _fault_of_this_machine(self) -> Stopped | None:
         for cause in self._causes:
-            if isinstance(cause, ForeignKeyError):
-                remedy = f"Set the provider's own key variable, or SRMA_API_KEY: {cause} is another provider's."
-                return Stopped(Stop.MODEL_REJECTED, f"There is no key for {self._model}. {remedy}")
+            if isinstance(cause, MisdirectedRequest):
+                return Stopped(Stop.MODEL_REJECTED, f"{self._model} cannot be called. {cause}")
+            if isinstance(cause, httpx.LocalProtocolError):  # Its text quotes the header, and so the key.
+                remedy = "A key or one of the --extra-headers holds a line break or a stray space. Remove that."
+                return Stopped(Stop.MODEL_REJECTED, f"{self._model} cannot be called. {remedy}")
             if isinstance(cause, ModuleNotFoundError) and cause.name:
                 package = _EXTRAS.get(top := cause.name.partition(".")[0], top)
                 return Stopped(Stop.MODEL_REJECTED, f"{self._model} needs the module {cause.name}. Install {package}.")

@@ -14,7 +14,7 @@ from typing import Any
 
 import httpx
 
-from agents.model.keys import check_no_foreign_key, sign_for_aws
+from agents.model.keys import KeyGuard, sign_for_aws
 from agents.model.messages import Json
 from agents.model.streams import read_events, text_length
 from agents.model.wire_formats import WireFormat, format_of
@@ -25,18 +25,21 @@ BYTES_PER_TOKEN = 3
 """For estimates. Code has nearer 4, so an estimate errs on the high side."""
 
 _MOST_REDIRECTS = 10
+_GATEWAY_GAVE_UP = (502, 504, 524)
+_SECONDS_TO_BEGIN = 10
+"""A request that was lost sooner than this, with no word from the model, is taken not to have reached the model."""
 _PICTURE = re.compile(rb'(?<=[,"])[A-Za-z0-9+/=]{20000,}')
 _TOKENS_PER_PICTURE = 2000
 
 
 @dataclass
 class Exchange:
-    """The request's thread writes the fields after `foreign_keys`, and the thread that waits for it reads them."""
+    """The request's thread writes the fields after `guard`, and the thread that waits for it reads them."""
 
     turns: Sequence[Json]
     extra_body: Json
     stream: bool
-    foreign_keys: Mapping[str, str]
+    guard: KeyGuard
 
     format: WireFormat | None = None
     prompt_tokens: int = 0
@@ -60,8 +63,17 @@ class Exchange:
     @property
     def may_be_billed(self) -> bool:
         """Providers bill for a request once the model has begun on it, whether or not anyone waits for the end."""
-        was_given_up = self.is_abandoned or isinstance(self.failure, httpx.ReadTimeout)
-        return bool(self.stop_reason or text_length(self.events) or (was_given_up and self.prompt_tokens))
+        if self.stop_reason or text_length(self.events):
+            return True
+        if self.last_progress is None:
+            return False
+        if self.is_abandoned or isinstance(self.failure, httpx.ReadTimeout):
+            return True
+        broke_off = isinstance(self.failure, httpx.ReadError | httpx.RemoteProtocolError)
+        if self.status == httpx.codes.OK:
+            return bool(self.format) and (broke_off or isinstance(self.body, dict))
+        was_lost = broke_off or self.status in _GATEWAY_GAVE_UP
+        return was_lost and time.monotonic() - self.last_progress >= _SECONDS_TO_BEGIN
 
     @property
     def stop_reason(self) -> str:
@@ -75,7 +87,7 @@ class Exchange:
             raise self.failure
         format = format_of(request.url.path)
         try:
-            check_no_foreign_key(request, self.foreign_keys)
+            self.guard.check(request)
             if format and not (body := json.loads(request.read())).get("stream"):
                 self.format = format
                 return self._record(self._rewritten(request, body, format), send)

@@ -1,11 +1,12 @@
 """Asks any provider's model for one reply, through litellm."""
 
 import functools
+import hashlib
 import json
 import math
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import replace
 from typing import Any
@@ -16,7 +17,7 @@ from agents.model.chat_format import native_turns, read_message, read_usage, wri
 from agents.model.errors import REFUSAL_REMEDY, Failure
 from agents.model.exchange import BYTES_PER_TOKEN, Exchange
 from agents.model.http_client import complete
-from agents.model.keys import secrets_in_address
+from agents.model.keys import secrets_of
 from agents.model.messages import Message, Reply, Usage
 from agents.model.options import ModelProfile
 from agents.model.protocol import Listener, ToolSpec
@@ -88,9 +89,9 @@ class LiteLLMModel:
         """One request, sent again at once if the server only objects to its form. What worked is remembered."""
         stream, served_name, rejected = self._can_stream, self._served_name, self._rejected_turns
         while True:
-            sent = [self._as_sent(message, rejected) for message in messages]
+            sent = list(self._as_sent(messages, rejected))
             named = {"model": self._route.served_names[served_name]} if self._route.served_names else {}
-            exchange = Exchange(native_turns(sent), named | self._route.extra_body, stream, self._route.foreign_keys)
+            exchange = Exchange(native_turns(sent), named | self._route.extra_body, stream, self._route.guard)
             outcome = self._request(exchange, sent, tools, budget, listener)
             if isinstance(outcome, Reply):
                 self._has_answered, self._can_stream, self._served_name = True, stream, served_name
@@ -116,15 +117,24 @@ class LiteLLMModel:
             else:
                 raise meaning
 
-    def _as_sent(self, message: Message, rejected: set[int]) -> Message:
-        """Signed reasoning is left out if another model wrote it, or if the provider has rejected it.
+    def _as_sent(self, messages: Sequence[Message], rejected: set[int]) -> Iterator[Message]:
+        """A turn that another model wrote, or that the provider has rejected, loses its signed reasoning and its ids.
 
-        Pictures are left out if the model cannot see, or if the provider has rejected them.
+        Gemini's ids hold a signature, and Kimi's have characters that Anthropic refuses.
         """
-        if message.images and (not self._route.may_see_images or hash(message.images) in rejected):
-            message = replace(message, images=())
-        is_foreign = message.extra.get("model", self._name) != self._name
-        return replace(message, extra={}) if is_foreign or (rejected and _fingerprint(message) in rejected) else message
+        # DeepSeek refuses a turn with calls that has no reasoning at all.
+        no_reasoning = {"reasoning_content": " "} if self._route.provider == "deepseek" else {}
+        ids: dict[str, str] = {}
+        for place, message in enumerate(messages):
+            is_foreign = message.extra.get("model", self._name) != self._name
+            if message.call_id:
+                yield replace(message, call_id=ids.pop(message.call_id, message.call_id))
+            elif is_foreign or (rejected and _fingerprint(message) in rejected):
+                ids = {call.id: _portable_id(f"{place} {call.id}") for call in message.calls}
+                calls = tuple(replace(call, id=ids[call.id]) for call in message.calls)
+                yield replace(message, calls=calls, extra=no_reasoning)
+            else:
+                yield message
 
     def _request(
         self,
@@ -145,7 +155,7 @@ class LiteLLMModel:
             if reason == _CONTEXT_FULL:
                 raise Stopped(Stop.CONTEXT_OVERFLOW, f"The conversation filled the context of {self._name}.")
             if error:
-                return Failure(self._name, error, exchange, self._secrets())
+                return Failure(self._name, error, exchange, secrets_of(self._profile))
             message = read_message(response, self._name, exchange.format, exchange.body, cut_off=reason in _CUT_OFF)
             reply = Reply(message, self._usage(response, exchange), cut_off=reason in _CUT_OFF)
             return reply
@@ -180,15 +190,16 @@ class LiteLLMModel:
         # litellm's own figure knows of tiers and cache writes, so it is better than the list price.
         return replace(usage, cost=price.of(usage)) if price and (self._profile.price or not usage.cost) else usage
 
-    def _secrets(self) -> list[str | None]:
-        headers = (self._profile.extra_headers or {}).values()
-        return [self._profile.api_key, *headers, *secrets_in_address(self._profile.api_base)]
-
 
 def _lacks_stream_path(exchange: Exchange) -> bool:
     """Some gateways serve only the plain one of a provider's two addresses."""
     format = exchange.format
     return exchange.status in (404, 405) and bool(format and format.stream_paths and not format.stream_fields)
+
+
+def _portable_id(seed: str) -> str:
+    """Nine letters and digits: Mistral takes no other id, and every provider takes this one."""
+    return hashlib.sha256(seed.encode()).hexdigest()[:9]
 
 
 def _fingerprint(message: Message) -> int:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, get_args
+from urllib.parse import urlsplit
 
 from agents.model.litellm_loader import load_litellm
 from agents.model.options import ModelOptions, ModelProfile
@@ -14,7 +15,8 @@ SELF_HOSTED = {None, "hosted_vllm", "litellm_proxy", "llamafile", "lm_studio", "
 """Providers that stand for the user's own server. None is a name without a provider."""
 
 _FOR_EVERY_MODEL = ("actions", "temperature", "reasoning_effort", "reply_tokens", "fallback_model")
-_FOR_ONE_SERVER = ("api_base", "api_key", "price", "context_tokens", "extra_body", "extra_headers")
+_FOR_ONE_HOST = ("api_key", "extra_headers")
+_FOR_ONE_SERVER = (*_FOR_ONE_HOST, "api_base", "price", "context_tokens", "extra_body")
 
 
 def names_for(role: Role, options: ModelOptions) -> list[str]:
@@ -24,25 +26,49 @@ def names_for(role: Role, options: ModelOptions) -> list[str]:
     raise UserError("No model is set. Pass --model PROVIDER/NAME, such as anthropic/claude-sonnet-5-5.")
 
 
+def with_fallbacks(names: Iterable[str], options: ModelOptions) -> list[str]:
+    """`names`, then their fallbacks and the fallbacks of those, each once."""
+    found = list(names)
+    for name in found:
+        fallbacks = _as_written(name, options).fallback_model
+        found += [new for new in _split(options.fallback_model if fallbacks is None else fallbacks) if new not in found]
+    return list(dict.fromkeys(found))
+
+
+def names_in_use(options: ModelOptions) -> list[str]:
+    """Every model and profile that a role or a fallback names. The main model is first."""
+    settings = ["model", *(f"{role}_model" for role in get_args(Role))]
+    return with_fallbacks((name for setting in settings for name in _split(getattr(options, setting))), options)
+
+
 def profiles_in_use(roles: Iterable[Role], options: ModelOptions) -> dict[str, ModelProfile]:
     """The models of `roles` and their fallbacks, by the name that the settings call them."""
-    names = [name for role in roles for name in names_for(role, options)]
-    found: dict[str, ModelProfile] = {}
-    for name in names:
-        if name not in found:
-            found[name] = profile_for(name, options)
-            names += _split(found[name].fallback_model)
-    return found
+    names = with_fallbacks((name for role in roles for name in names_for(role, options)), options)
+    return {name: profile_for(name, options) for name in names}
 
 
 def profile_for(name: str, options: ModelOptions) -> ModelProfile:
     """The profile called `name`, or a plain one for the model `name`, filled in from the top-level settings."""
     profile = _as_written(name, options)
-    if variable := profile.api_key_variable:
-        profile = replace(profile, api_key=os.environ.get(variable, ""))
     inherited = _FOR_EVERY_MODEL + (_FOR_ONE_SERVER if _is_on_main_server(profile, options) else ())
     values: dict[str, Any] = {key: getattr(options, key) for key in inherited if getattr(profile, key) is None}
-    return replace(profile, **values)
+    profile = replace(profile, **values)
+    key = os.environ.get(profile.api_key_variable) if profile.api_key_variable else profile.api_key
+    return replace(profile, api_key=key and key.strip())  # A key that was read from a file often ends in a line break.
+
+
+def meant_for_another_server(written: ModelOptions, final: ModelOptions) -> tuple[str, ...]:
+    """The settings to leave out of `written`, such as a settings file, if overriding it gives `final`.
+
+    A key or an address that was written beside one provider's model must not follow `--model` to another provider.
+    """
+    if not any(getattr(written, setting) for setting in _FOR_ONE_SERVER):
+        return ()
+    if written.model and _models_in_use(written) != _models_in_use(final):
+        servers = _main_servers(written)
+        if servers and _main_servers(final) - servers - {(_host(written.api_base), None)}:
+            return _FOR_ONE_SERVER
+    return _FOR_ONE_HOST if written.api_base and _host(written.api_base) != _host(final.api_base) else ()
 
 
 def provider_of(name: str, has_address: bool) -> str | None:
@@ -66,20 +92,59 @@ def _is_on_main_server(profile: ModelProfile, options: ModelOptions) -> bool:
     `api_base` is for the self-hosted models, and for a main model in OpenAI's protocol. Without any self-hosted model,
     the address and the key are for the main model's provider.
     """
-    settings = ["model", *(f"{role}_model" for role in get_args(Role)), "fallback_model"]
-    named = [_as_written(name, options) for setting in settings for name in _split(getattr(options, setting))]
+    models = _models_in_use(options)
 
     def server(model: ModelProfile) -> tuple[str | None, str | None]:
         return model.api_base, provider_of(model.name, bool(model.api_base or options.api_base))
 
-    def is_self_hosted(model: ModelProfile) -> bool:
-        return not model.api_base and server(model)[1] in SELF_HOSTED
+    if options.api_base:
+        if _is_self_hosted(profile):
+            return True
+        if profile.api_base or _has_own_key(profile):
+            return False
+        if any(map(_is_self_hosted, models)) and server(profile)[1] != "openai":
+            return False
+    return server(profile) == server(models[0])
 
-    if options.api_base and (profile.api_base or is_self_hosted(profile)):
-        return not profile.api_base
-    if options.api_base and any(map(is_self_hosted, named)) and server(profile)[1] != "openai":
-        return False
-    return server(profile) == server(named[0])
+
+def _is_self_hosted(model: ModelProfile) -> bool:
+    """Whether the model needs the top-level address. Before a name that OpenAI lacks, `openai/` is the protocol."""
+    provider = provider_of(model.name, has_address=True)
+    if provider == "openai" and not _has_own_key(model):
+        return not model.api_base and model.name.rpartition("/")[2] not in load_litellm().open_ai_chat_completion_models
+    return not model.api_base and provider in SELF_HOSTED
+
+
+def _has_own_key(model: ModelProfile) -> bool:
+    return bool(model.api_key or model.api_key_variable)
+
+
+def _main_servers(options: ModelOptions) -> set[tuple[str | None, str | None]]:
+    """The host and provider of each model that gets the top-level settings. Empty if a model still lacks an address.
+
+    The provider is None at an address where the model's name only says which protocol to speak.
+    """
+    servers = set()
+    try:
+        for model in _models_in_use(options):
+            if _is_on_main_server(model, options):
+                address = model.api_base or options.api_base
+                provider = provider_of(model.name, bool(address))
+                servers.add((_host(address), None if address and provider in {"openai", *SELF_HOSTED} else provider))
+    except UserError:
+        return set()
+    return servers
+
+
+def _host(address: str | None) -> str | None:
+    try:
+        return urlsplit(address or "").hostname
+    except ValueError:  # `preflight` reports it.
+        return None
+
+
+def _models_in_use(options: ModelOptions) -> list[ModelProfile]:
+    return [_as_written(name, options) for name in names_in_use(options)]
 
 
 def _as_written(name: str, options: ModelOptions) -> ModelProfile:

@@ -1,12 +1,10 @@
 """How to call one model through litellm, with the defaults that its provider needs."""
 
-import os
 from dataclasses import dataclass
 from typing import Any, Self
-from urllib.parse import urlsplit
 
 from agents.model.exchange import merged
-from agents.model.keys import foreign_keys, missing_key_variables
+from agents.model.keys import KeyGuard, is_third_party, missing_key_variables
 from agents.model.litellm_loader import load_litellm
 from agents.model.messages import Json
 from agents.model.options import ModelProfile
@@ -17,7 +15,7 @@ OLLAMA_CONTEXT_TOKENS = 32_768
 """Ollama's own default can be as low as 4,096, which is less than the opening of a conversation."""
 
 _NO_KEY = "none"
-"""Sent to a server that has no key. litellm insists on one, and would otherwise take OPENAI_API_KEY."""
+"""Sent to a server that has no key. litellm insists on one, and would otherwise take the provider's."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Route:
     context_tokens: int | None
     price: Price | None
     """The user's, or else the list price in litellm's table."""
-    foreign_keys: dict[str, str]
+    guard: KeyGuard
     may_see_images: bool
     """True also for a model that litellm's table lacks."""
 
@@ -39,7 +37,7 @@ class Route:
     def to(cls, profile: ModelProfile) -> Self:
         """Loads litellm, and sends nothing."""
         provider, model = _provider_and_model(profile)
-        is_own_server = provider == "openai" and not _is_openai(profile.api_base)
+        is_own_server = is_third_party(provider, profile.api_base)
         name = f"{provider}/{model}"
         facts = _facts_about(provider, name)
         context_tokens = profile.context_tokens or facts.get("max_input_tokens")
@@ -69,10 +67,10 @@ class Route:
             provider,
             {key: value for key, value in arguments.items() if value is not None},
             merged(body, profile.extra_body or {}),
-            _served_names(profile.name) if is_own_server else (),
+            _served_names(profile.name) if is_own_server and provider == "openai" else (),
             context_tokens,
             Price.parse(profile.price) if profile.price else Price.from_table(facts),
-            foreign_keys(provider, [profile.api_key, *(profile.extra_headers or {}).values()]),
+            KeyGuard.of(provider, profile),
             not facts or bool(facts.get("supports_vision")),
         )
 
@@ -82,15 +80,6 @@ def _provider_and_model(profile: ModelProfile) -> tuple[str, str]:
     provider = provider_of(profile.name, has_address=bool(profile.api_base)) or "openai"
     model = profile.name.removeprefix(f"{provider}/")
     return "ollama_chat" if provider == "ollama" else provider, model  # `ollama/` is an endpoint without tool calls.
-
-
-def _is_openai(address: str | None) -> bool:
-    """Whether OPENAI_API_KEY belongs at this address: it is OpenAI's, or the environment pairs it with the key."""
-    if not address:
-        return True
-    parts = urlsplit(address)
-    paired = {urlsplit(os.environ.get(name, "")).netloc for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE")}
-    return (parts.hostname or "").endswith(".openai.com") or parts.netloc in paired
 
 
 def _served_names(name: str) -> tuple[str, ...]:

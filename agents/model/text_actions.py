@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from agents.budget import Budget
@@ -12,6 +13,7 @@ from prompts import Prompts
 
 _FENCE = re.compile(r"( {0,3})(`{3,})[ \t]*([\w-]*)\s*")
 _SHELLS = {"sh", "shell"}
+_ID_PREFIX = "text_"
 _REASONING_START = re.compile(
     r"^\s*(<(\w+:)?(think|thinking|reasoning)>|\[THINK\]|<\|channel\|>analysis)", re.MULTILINE
 )
@@ -38,13 +40,25 @@ class TextActions:
         plain.insert(opening, Message("user", self.prompts.render("loop/text_actions", tools=tools)))
         reply = self.model.reply(plain, (), budget, listener)
         actions = read_actions(without_reasoning(reply.message.content), {tool.name for tool in tools})
-        calls = tuple(ToolCall(f"text_{len(messages)}_{index}", *action) for index, action in enumerate(actions))
+        calls = tuple(ToolCall(f"{_ID_PREFIX}{len(messages)}_{index}", *action) for index, action in enumerate(actions))
         extra = {} if reply.message.calls else reply.message.extra  # Calls that nobody answers must not go back.
         return replace(reply, message=replace(reply.message, calls=calls, extra=extra))
 
 
 def _as_text(message: Message) -> Message:
-    return replace(message, role="user" if message.role == "tool" else message.role, calls=(), call_id=None)
+    """A fallback takes over the tool calls of another model. Without them, it would see answers and no commands."""
+    blocks = [_as_block(call) for call in message.calls if not call.id.startswith(_ID_PREFIX)]
+    content = "\n\n".join(filter(None, [message.content, *blocks]))
+    role = "user" if message.role == "tool" else message.role
+    return Message(role, content, extra={} if blocks else message.extra)
+
+
+def _as_block(call: ToolCall) -> str:
+    body = call.arguments
+    with suppress(ValueError, LookupError, TypeError):
+        body = str(json.loads(body)["command"]) if call.name == "bash" else body
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    return f"{fence}{call.name}\n{body}\n{fence}"
 
 
 def without_reasoning(text: str) -> str:

@@ -39,7 +39,11 @@ def test_a_file_as_windows_saves_it_loads_and_its_paths_are_relative_to_it(confi
         ("cost_limit = nan", "finite"),
         ('mode = "solo"', "'bilevel' or 'single', not 'solo'"),
         ("[episode]\nworkers = 3", "top level"),
-        ('[profiles.a]\nname = "b"\napi_kye = "secret"', "at a.api_kye: Unexpected keyword argument.$"),
+        ('[profiles.a]\nname = "b"\napi_kye = "secret"', r"a has no setting 'api_kye'. Did you mean 'api_key'\?$"),
+        ('[profiles.a]\nmodel = "b"', "Did you mean 'name'"),
+        ("[profiles.a]\ncost_limit = 1", "above the first table"),
+        ("[profiles.a]\nreply_tokens = 0", "a.reply_tokens: should be at least 1"),
+        ('[profiles.qwen2.5]\nname = "b"', 'in quotes: .profiles."qwen2.5"'),
         ('extra_body = "{"', "JSON object"),
         ("model = gpt", "line 1"),
     ],
@@ -47,6 +51,12 @@ def test_a_file_as_windows_saves_it_loads_and_its_paths_are_relative_to_it(confi
 def test_a_fault_in_the_file_is_named(config, text, message):
     with pytest.raises(UserError, match=message):
         Settings.load(config(text))
+
+
+def test_a_profile_is_written_like_the_top_level_and_needs_no_name(config):
+    profile = Settings.load(config('[profiles.qwen]\napi-base = "http://h"\nprice = [0.5, 2]')).models.profiles["qwen"]
+
+    assert (profile.name, profile.api_base, profile.price) == ("qwen", "http://h", "0.5,2")
 
 
 def test_a_misspelt_variable_is_named(monkeypatch):
@@ -79,14 +89,17 @@ def test_a_record_holds_no_secret_and_only_limits_may_change():
     ],
 )
 def test_no_secret_is_recorded_from_an_address_a_header_or_a_profile(values):
-    assert "MARK" not in str(Settings.of(**values).record())
+    assert "MARK" not in str(Settings.of(model="a", **values).record())
 
 
-def test_a_profile_may_move_to_another_address_on_a_resume_but_not_change_its_model(config):
-    record = Settings.load(config('[profiles.a]\nname = "b"\napi_base = "http://old"')).record()
+def test_on_a_resume_a_profile_may_move_or_be_added_but_not_change_its_model():
+    def using(**profiles):
+        return Settings.of(model="a", profiles=profiles)
 
-    assert Settings.of(profiles={"a": {"name": "b", "api_base": "http://new"}}).changes_from(record) == []
-    assert Settings.of(profiles={"a": {"name": "c"}}).changes_from(record)
+    record = using(a={"name": "b", "api_base": "http://old"}).record()
+
+    assert using(a={"name": "b", "api_base": "http://new"}, unused={}).changes_from(record) == []
+    assert using(a={"name": "c"}).changes_from(record)
 
 
 def test_no_two_groups_share_a_name():

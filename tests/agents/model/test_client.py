@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import socket
 import ssl
 import subprocess
@@ -22,6 +23,7 @@ from agents.model.protocol import Listener, ToolSpec, UnexplainedBadRequest
 from agents.stop import Stop, Stopped
 from benchmarks.support.model_server import ModelServer, Response, bash, calls, fail, hang, in_turn, say
 from gating.common.errors import UserError
+from harness import doctor
 
 OPENING = [Message("system", "rules"), Message("user", "shared"), Message("user", "own")]
 TOOLS = [ToolSpec("bash", "Run.", {"type": "object", "properties": {"command": {"type": "string"}}})]
@@ -526,6 +528,49 @@ def test_a_fallback_takes_over_a_conversation_and_keeps_it(trouble):
         run_agent(server, 3, fallback_model="spare", retry_time=0)
     assert [request["model"] for request in server.requests] == ["local", "local", "spare", "spare"]
     assert "signed by the first" not in json.dumps(server.requests[2:])
+
+
+def test_several_fallbacks_are_asked_in_turn():
+    with ModelServer(lambda request: say("hi") if request["model"] == "b" else fail(503)) as server:
+        ask(server, fallback_model="a, b", retry_time=0)
+    assert [request["model"] for request in server.requests] == ["local", "a", "b"]
+
+
+KIMIS_TURN = [
+    Message("assistant", "", (ToolCall("functions.bash:0", "bash", '{"command": "ls"}'),), extra={"model": "kimi"}),
+    Message("tool", "ok", call_id="functions.bash:0"),
+]
+
+
+def test_another_models_turns_get_ids_that_every_provider_takes_and_the_reasoning_that_deepseek_needs():
+    with ModelServer(in_turn(say("hi"))) as server:
+        ask(server, OPENING + KIMIS_TURN * 2, model="deepseek/deepseek-v4-pro", api_key="k")
+    said, answers = server.requests[0]["messages"][2::2], server.requests[0]["messages"][3::2]
+    ids = [turn["tool_calls"][0]["id"] for turn in said]
+    assert ids == [answer["tool_call_id"] for answer in answers] and ids[0] != ids[1]
+    assert re.fullmatch("[a-z0-9]{9}", ids[0]) and all(turn["reasoning_content"] for turn in said)
+
+
+def test_a_fallback_without_tool_calls_sees_the_earlier_commands():
+    with ModelServer(in_turn(say("hi"))) as server:
+        ask(server, OPENING + KIMIS_TURN, actions="text")
+    assert server.requests[0]["messages"][2] == {"role": "assistant", "content": "```bash\nls\n```"}
+
+
+@pytest.mark.parametrize(("status", "was_slow", "counted"), [(504, True, 1), (504, False, 0), (503, True, 0)])
+def test_a_request_that_a_gateway_gave_up_on_is_counted(status, was_slow, counted, monkeypatch):
+    monkeypatch.setattr("agents.model.exchange._SECONDS_TO_BEGIN", 0 if was_slow else 1e9)
+    with ModelServer(in_turn(fail(status))) as server:
+        stop_of(server, budget=(budget := Budget(NO_LIMITS)), retry_time=0)
+    assert budget.usage.estimated_calls == counted
+
+
+def test_the_doctor_tries_a_single_roles_model_and_gives_up_on_one_that_never_ends(monkeypatch):
+    monkeypatch.setattr(doctor, "_MODEL_TIME_LIMIT", 0.01)
+    with ModelServer(in_turn(hang())) as server:
+        options = ModelOptions(examiner_model="local", api_base=server.url, price="0,0")
+        missing, tried = doctor.check_models(options, call=True)
+    assert (missing.verdict, tried.verdict) == ("warn", "fail") and "did not finish" in tried.text
 
 
 def test_models_that_are_each_others_fallback_are_each_asked_once():

@@ -114,6 +114,13 @@ def test_a_stream_that_breaks_off_is_no_reply_and_is_counted(route, ask):
     assert (caught.value.reason, budget.usage.estimated_calls) == (Stop.PROVIDER_ERROR, 1)
 
 
+@pytest.mark.parametrize("route", ["anthropic", "responses"])
+def test_a_stream_that_breaks_off_while_the_model_reasons_in_silence_is_counted(route, ask):
+    with pytest.raises(Stopped, match="broke off"):
+        ask(route, budget := Budget(NO_LIMITS), damage=lambda data: b"\n\n".join(data.split(b"\n\n")[:2]))
+    assert budget.usage.estimated_calls == 1
+
+
 @pytest.mark.parametrize(
     ("route", "error"),
     [

@@ -1,5 +1,8 @@
 """Each model gets its own address and key, and no key reaches another host or a message."""
 
+import json
+
+import httpx
 import pytest
 
 from agents.budget import Budget
@@ -27,7 +30,10 @@ def ask(role="worker", number=1, **settings):
         ("gpt-5.4", "claude-sonnet-5-5", None, ["gpt-5.4"]),
         ("moonshot/a", "moonshot/b", OWN, ["moonshot/a", "moonshot/b"]),
         ("local", "anthropic/b", OWN, ["local"]),
-        ("local", "openai/b", OWN, ["local"]),
+        ("local", "openai/gpt-5.4", OWN, ["local"]),
+        ("local", "openai/qwen", OWN, ["local", "openai/qwen"]),
+        ("anthropic/a", "openai/qwen", OWN, ["openai/qwen"]),
+        ("openai/gpt-5.4", "openai/qwen", OWN, ["openai/gpt-5.4", "openai/qwen"]),
         ("anthropic/a", "local", OWN, ["local"]),
         ("anthropic/a", "hosted_vllm/b", OWN, ["hosted_vllm/b"]),
         ("openai/a", "local", OWN, ["openai/a", "local"]),
@@ -39,6 +45,46 @@ def test_the_top_level_address_key_and_price_are_for_one_server(model, worker_mo
         profile = profile_for(name, options)
         expected = (api_base, "k", "0,0") if name in on_main_server else (None, None, None)
         assert (profile.api_base, profile.api_key, profile.price) == expected
+
+
+@pytest.mark.parametrize(
+    "hosted", [{"name": "anthropic/a", "fallback_model": "local"}, {"name": "openai/gpt-5.4", "api_key": "its own"}]
+)
+def test_a_hosted_profile_is_not_sent_to_the_address_of_a_local_model(hosted):
+    options = Settings.of(model="hosted", profiles={"hosted": hosted}, api_base=OWN).models
+    assert (profile_for("hosted", options).api_base, profile_for("local", options).api_base) == (None, OWN)
+
+
+@pytest.mark.parametrize("is_in_file", [True, False])
+@pytest.mark.parametrize(
+    ("written", "flags", "expected"),
+    [
+        ({"model": "moonshot/a"}, {"model": "anthropic/b"}, (None, None, None)),
+        ({"model": "moonshot/a"}, {"model": "moonshot/b"}, (None, "k", "0,0")),
+        ({"model": "moonshot/a"}, {"model": "mine"}, ("http://mine", None, None)),
+        ({"model": "moonshot/a"}, {"model": "local", "api_base": OWN}, (OWN, None, None)),
+        ({"model": "local", "api_base": OWN}, {"model": "anthropic/b"}, (None, None, None)),
+        ({"model": "local", "api_base": OWN}, {"model": "openai/b"}, (OWN, "k", "0,0")),
+        ({"model": "local", "api_base": OWN}, {"examiner_model": "anthropic/b"}, (OWN, "k", "0,0")),
+        ({"model": "local", "api_base": OWN}, {"api_base": "http://other"}, ("http://other", None, "0,0")),
+        ({"model": "local", "api_base": OWN}, {"api_base": "http://localhost:9"}, ("http://localhost:9", "k", "0,0")),
+        ({"model": "local"}, {"model": "other", "api_base": OWN}, (OWN, "k", "0,0")),
+        ({}, {"model": "anthropic/b"}, (None, "k", "0,0")),
+    ],
+)
+def test_a_stored_key_address_and_price_do_not_follow_a_flag_to_another_server(
+    written, flags, expected, is_in_file, tmp_path, monkeypatch
+):
+    lines = []
+    for name, value in (written | {"api_key": "k", "price": "0,0"}).items():
+        if is_in_file:
+            lines.append(f"{name} = {json.dumps(value)}")
+        else:
+            monkeypatch.setenv(f"SRMA_{name.upper()}", value)
+    (file := tmp_path / "srma.toml").write_text("\n".join([*lines, '[profiles.mine]\napi_base = "http://mine"']))
+    options = Settings.load(file, **flags).models
+    profile = profile_for(options.model, options)
+    assert (profile.api_base, profile.api_key, profile.price) == expected
 
 
 def test_each_role_and_each_worker_can_have_its_own_server_key_and_settings(monkeypatch):
@@ -57,12 +103,31 @@ def test_each_role_and_each_worker_can_have_its_own_server_key_and_settings(monk
     assert seen(second) == [("big", 7, "Bearer second-key")]
 
 
-@pytest.mark.parametrize("model", ["local", "openai/local", "hosted_vllm/local"])
-def test_openais_key_is_not_sent_to_the_users_own_server(model, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "belongs-to-openai")
-    with ModelServer(in_turn(say("hi"))) as server:
+@pytest.mark.parametrize("model", ["local", "openai/local", "hosted_vllm/local", "anthropic/local"])
+def test_the_key_of_a_protocols_owner_is_not_sent_to_the_users_own_server(model, monkeypatch):
+    for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.setenv(variable, f"MARK-{variable}")
+    with ModelServer(in_turn(fail(401))) as server, pytest.raises(Stopped, match="SRMA_API_KEY"):
         ask(model=model, api_base=server.url)
-    assert "belongs-to-openai" not in str(server.headers)
+    assert "MARK" not in str(server.headers[0])
+
+
+@pytest.mark.parametrize("provider", ["hosted_vllm", "lm_studio", "litellm_proxy", "custom_openai"])
+def test_a_self_hosted_model_without_an_address_is_not_sent_to_openai(provider, monkeypatch):
+    sent = []
+    monkeypatch.setattr(httpx.Client, "send", lambda self, request, **options: sent.append(request))
+    with pytest.raises(Stopped, match="no address"):
+        ask(model=f"{provider}/x", api_key="my-servers-key")
+    assert sent == []
+
+
+def test_a_line_break_is_stripped_from_a_key_and_never_shown_from_a_header():
+    with ModelServer(in_turn(say("hi"))) as server:
+        ask(model="local", api_base=server.url, api_key="a-key\r\n")
+        with pytest.raises(Stopped, match="line break") as caught:
+            ask(model="local", api_base=server.url, extra_headers={"X-Key": "MARK\nMARK"})
+    assert [headers["authorization"] for headers in server.headers] == ["Bearer a-key"]
+    assert (caught.value.reason, "MARK" in caught.value.detail) == (Stop.MODEL_REJECTED, False)
 
 
 @pytest.mark.parametrize("provider", ["zai", "cerebras", "nvidia_nim"])
@@ -92,8 +157,10 @@ def test_a_redirect_is_followed_on_the_same_server_only():
 
 def test_no_secret_reaches_a_message(monkeypatch, capfd):
     monkeypatch.setenv("SOME_TOKEN", "MARK-in-the-environment")
-    echo = fail(401, "MARK-in-the-environment MARK-as-option MARK-in-a-header MARK-in-the-path are all wrong")
-    with ModelServer(in_turn(echo)) as server, pytest.raises(Stopped, match="all wrong") as caught:
-        address = f"{server.url}/MARK-in-the-path"
-        ask(model="local", api_base=address, api_key="MARK-as-option", extra_headers={"X-Key": "MARK-in-a-header"})
+    places = ("the-environment", "an-option", "a-header", "the-path", "the-body")
+    echo = fail(401, " ".join(f"MARK-in-{place}" for place in places) + " are all wrong")
+    extras = {"extra_headers": {"X-Key": "Token MARK-in-a-header", "X-App": "a"}}
+    extras |= {"extra_body": {"auth": {"token": "MARK-in-the-body"}}}
+    with ModelServer(in_turn(echo)) as server, pytest.raises(Stopped, match="are all wrong") as caught:
+        ask(model="local", api_base=f"{server.url}/MARK-in-the-path", api_key="MARK-in-an-option", **extras)
     assert "MARK" not in caught.value.detail + "".join(capfd.readouterr())

@@ -9,7 +9,6 @@ from pathlib import Path
 from agents.budget import Budget
 from agents.event_log import EventLog
 from agents.model.client import connect, preflight, price_warnings
-from agents.model.options import NO_LIMITS
 from agents.stop import Stopped
 from evaluation.files import write_atomically
 from evaluation.testbeds.experiment import Trial
@@ -21,6 +20,7 @@ from gating.common.plugins import load_plugin
 from harness.display.console import say
 from harness.display.progress import progress_display
 from harness.run_episode import checked_prompts
+from harness.run_limits import run_budget
 from harness.settings import Settings
 
 
@@ -41,7 +41,7 @@ def run_testbed(
     experiments, first = experiments_of(name, gates, only), settings.episode.seed
     if verifier:
         load_plugin(verifier, "verifier")
-    prompts, total = checked_prompts(settings), Budget(NO_LIMITS)
+    prompts, total = checked_prompts(settings), run_budget(settings.batch)
     options = settings.models
     proposer, judge = options.worker_model or options.model, options.examiner_model or options.model
     if proposer or judge:

@@ -42,14 +42,17 @@ def backlog_of(run: RunFolder | None, chosen: Sequence[Instance]) -> Backlog:
         result = run.result(instance_id)
         if result and result.stop.is_final:
             finished[instance_id] = result.usage
+        if instance_id in finished and finished[instance_id].cost is not None:
+            spent.append(finished[instance_id])
             continue
+        # A total has no cost if any call had no price. The calls that did have one must still count at that price.
         spent += [event.reply.usage for event in run.events(instance_id) if isinstance(event, Replied)]
         if result and result.stop in _FAILURES:
             failed.add(instance_id)
     left = [instance for instance in chosen if instance.id not in finished and not instance.fault]
     turn = {image: place for place, image in enumerate(dict.fromkeys(instance.image for instance in left))}
     left.sort(key=lambda instance: (instance.id in failed, turn[instance.image]))
-    return Backlog(left, [*finished.values(), *spent], list(finished.values()))
+    return Backlog(left, spent, list(finished.values()))
 
 
 def changes(settings: Settings, dataset: Sequence[Instance], stored: Manifest) -> list[str]:

@@ -14,7 +14,7 @@ from harness.settings import Settings
 _MODEL_SETTINGS = {field.name for field in fields(ModelOptions)} - {"orchestrator_model", "check_model"}
 
 
-@with_settings(*_MODEL_SETTINGS, "limits", "prompts", "seed")
+@with_settings(*_MODEL_SETTINGS, "limits", "run_cost_limit", "prompts", "seed")
 def testbed(
     name: Annotated[str, typer.Argument(help="theory, resource-contest or overcooked.")],
     settings: Settings,

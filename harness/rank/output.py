@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from agents.events import AnyEvent, Replied
+from agents.model.messages import Usage
 from evaluation.digest import digest
 from evaluation.files import Record, read_records, write_atomically
 from evaluation.predictions import Prediction, read_predictions, write_predictions
@@ -37,6 +39,9 @@ class RankingOutput:
     def __init__(self, ranking: Path, predictions: Path | None, method: object) -> None:
         self._ranking, self._predictions, self._method = ranking, predictions, method
         self._state_file = ranking.with_name(f".{ranking.name}.state")
+        self._usage_file = ranking.with_name(f".{ranking.name}.usage")
+        if not ranking.exists():
+            self._usage_file.unlink(missing_ok=True)
         self._saving = threading.Lock()
         self.lines: dict[str, list[Record]] = {}
         for line in read_records(ranking) if ranking.exists() else ():
@@ -62,6 +67,15 @@ class RankingOutput:
             _write_lines(self._ranking, [line for lines in self.lines.values() for line in lines])
             _write_lines(self._state_file, list(self._states.values()))
             self.write_winners()
+
+    def record_usage(self, event: AnyEvent) -> None:
+        """Store each model call, so that the run's limits hold across resumes."""
+        if isinstance(event, Replied):
+            with self._saving, self._usage_file.open("a") as file:
+                file.write(json.dumps(asdict(event.reply.usage)) + "\n")
+
+    def earlier_usage(self) -> list[Usage]:
+        return [Usage(**record) for record in read_records(self._usage_file)] if self._usage_file.exists() else []
 
     def write_winners(self) -> None:
         if self._predictions and self.lines:

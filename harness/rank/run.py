@@ -58,13 +58,15 @@ def _rank_outdated(
         (each for each in candidate_sets if not output.is_up_to_date(each)), key=lambda each: each.instance.image
     )
     budget, failed, provider_errors = run_budget(settings.batch), [], 0
+    for usage in output.earlier_usage():
+        budget.carry_over(usage)
 
     def rank_one(candidates: CandidateSet) -> None:
         budget.check()
         if candidates.instance.fault:
             raise UserError(candidates.instance.fault)
         with hold_image(candidates.instance.image, budget.check):
-            own_budget, log = Budget(settings.limits, budget), EventLog([progress.sink])
+            own_budget, log = Budget(settings.limits, budget), EventLog([output.record_usage, progress.sink])
             runs = CandidateScorer(candidates, settings, own_budget, log, models).score()
         for source, reason in runs.refused.items():
             progress.note(f"{candidates.instance.id}: the patch of {source} does not apply and comes last: {reason}")

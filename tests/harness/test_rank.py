@@ -82,14 +82,13 @@ def test_an_examiners_ruling_breaks_a_tie(rank):
     assert ranks == {"right": 1, "overfitted": 2}
 
 
-def test_the_runs_limit_stops_a_ranking(rank):
+def test_the_runs_limit_stops_a_ranking_and_holds_on_a_resume(rank):
     candidates = [candidate("overfitted", players.OVERFITTED), candidate("right", players.RIGHT)]
 
-    with (
-        ModelServer(lambda request: call("bash", command="true")) as server,
-        pytest.raises(UserError, match="run's cost"),
-    ):
-        rank(candidates, "--model", "x", "--api-base", server.url, "--price", "1000,1000", "--run-cost-limit", "0.01")
+    with ModelServer(lambda request: call("bash", command="true")) as server:
+        for _ in range(2):
+            with pytest.raises(UserError, match="run's cost"):
+                rank(candidates, "--model=x", "--api-base", server.url, "--price=1000,1000", "--run-cost-limit=0.01")
 
     assert len(server.requests) == 1
 

@@ -35,7 +35,7 @@ def main() -> None:
     pytest.hookimpl(tryfirst=True)(Plugin.pytest_collection_finish)
     pytest.hookimpl(tryfirst=True)(Plugin.pytest_runtest_setup)
     ignored = ["-Wignore:" + message for message in recorder.request["ignored_warnings"]]
-    sys.argv = ["pytest", "-q", "--tb=short"] + ignored + recorder.arguments
+    sys.argv = ["pytest", "-q", "--tb=native"] + ignored + recorder.arguments
     pytest.main(sys.argv[1:], plugins=[Plugin(recorder, pytest)])
     recorder.finish()
 

@@ -1,7 +1,8 @@
 """How many one-token faults the verifier misses, of those that fail a project's suite, and what a proposal costs.
 
-Faults are planted at random in the functions of the package. The project's own command says which of them fail the
-suite: those that the verifier passes are applied together, and the group is halved for as long as it fails.
+Faults are planted at random in the functions of the package, and each is scored as a proposal. Those that break no test
+are then applied together, and the project's own command runs the whole suite. Each is tried alone on the files that
+failed. One that fails there is missed unless the verifier breaks a test when it confirms that patch for delivery.
 """
 
 import io
@@ -19,6 +20,7 @@ from benchmarks.support.project_tests import failing_tests, processor_seconds
 from gating.suite.options import SuiteOptions
 from gating.suite.suite import Suite
 from gating.suite.symbols import functions
+from gating.suite.types import Evidence
 from gating.suite.verifier import SuiteVerifier
 from gating.workspace.file_names import is_named_like_a_test
 from gating.workspace.patch import Patch
@@ -46,16 +48,15 @@ def plant_faults(workspace: Workspace, package: str, count: int, seed: int) -> I
         yield workspace.diff()
 
 
-def count_failing(workspace: Workspace, faults: Sequence[Patch], on_base: set[str]) -> int:
-    """How many of `faults` fail a test that the base does not fail."""
+def faults_that_fail(workspace: Workspace, faults: Sequence[Patch]) -> tuple[list[Patch], float]:
+    """Those of `faults` that fail a test which the base passes, and the processor seconds of the whole suite."""
     together = reduce(lambda one, other: workspace.merge(Patch(), one, other, keep_both=True), faults, Patch())
-    if not faults or not (failures := failing_tests(workspace, together) - on_base):
-        return 0
-    if len(faults) == 1:
-        print(f"  Missed, though it fails {sorted(failures)[:3]}:\n{faults[0].text}", flush=True)
-        return 1
-    half = len(faults) // 2
-    return count_failing(workspace, faults[:half], on_base) + count_failing(workspace, faults[half:], on_base)
+    began = processor_seconds(workspace)
+    failures = failing_tests(workspace, together)
+    seconds = processor_seconds(workspace) - began
+    if new := failures - (failing_tests(workspace, Patch(), failures) if failures else set()):
+        print(f"  The faults that were passed fail {len(new)} tests together, such as {min(new)}.", flush=True)
+    return [fault for fault in faults if new and new & failing_tests(workspace, fault, new)], seconds
 
 
 def main(image: str, package: str, faults: int = 20, seed: int = 0, test_timeout: float = 60) -> None:
@@ -64,30 +65,30 @@ def main(image: str, package: str, faults: int = 20, seed: int = 0, test_timeout
         began = processor_seconds(workspace)
         verifier = SuiteVerifier(workspace, SuiteOptions(test_timeout=test_timeout))
         verifier.run_baseline()
-        baseline = processor_seconds(workspace) - began
-        on_base = failing_tests(workspace, Patch())
-        whole = processor_seconds(workspace) - began - baseline
-        print(f"{image}: the suite takes {whole:.0f} processor seconds, and the baseline {baseline:.0f}.", flush=True)
+        print(f"{image}: the baseline took {processor_seconds(workspace) - began:.0f} processor seconds.", flush=True)
 
-        passed, scoring, confirming = [], [], []
-        for fault in list(plant_faults(workspace, package, faults, seed)):
-            verifier.suite, began = Suite(), processor_seconds(workspace)
+        def score(fault: Patch) -> Evidence:
+            verifier.suite = Suite()
             verifier.add_existing_tests([fault])
-            first = verifier.verify(fault)
-            scoring.append(processor_seconds(workspace) - began)
-            evidence = verifier.deliver(fault).evidence
-            if not evidence.broken:
-                passed.append(fault)
-                confirming.append(processor_seconds(workspace) - began - scoring[-1])
-            broke = f"{len(first.broken)} broke at first and {len(evidence.broken)} in all"
-            print(f"  {fault.paths[0]}: {scoring[-1]:.0f} s, {broke}. {evidence.coverage}", flush=True)
+            return verifier.verify(fault)
 
-        print(
-            f"Scoring a proposal: median {median(scoring):.1f} s, {whole / median(scoring):.1f}x faster than the suite."
-        )
-        print(f"Confirming a patch that breaks nothing: median {median(confirming or [0]):.1f} s.", flush=True)
-        missed = count_failing(workspace, passed, on_base)
-        print(f"Of {faults} faults, {faults - len(passed) + missed} fail the suite, and the verifier missed {missed}.")
+        passed, seconds = [], []
+        for fault in list(plant_faults(workspace, package, faults, seed)):
+            began = processor_seconds(workspace)
+            evidence = score(fault)
+            seconds.append(processor_seconds(workspace) - began)
+            passed += [] if evidence.broken else [fault]
+            print(
+                f"  {fault.paths[0]}: {seconds[-1]:.0f} s, {len(evidence.broken)} broke. {evidence.coverage}",
+                flush=True,
+            )
+
+        failing, whole = faults_that_fail(workspace, passed)
+        print(f"A proposal takes a median of {median(seconds):.1f} s, and the whole suite {whole:.1f} s.", flush=True)
+        missed = [fault for fault in failing if not (score(fault).broken or verifier.deliver(fault).evidence.broken)]
+        caught = faults - len(passed)
+        print(f"Of {faults} faults, {caught + len(failing)} fail the suite. The first pass caught {caught}.")
+        print(f"Missed: {len(missed)}", *(fault.text for fault in missed), sep="\n")
 
 
 if __name__ == "__main__":

@@ -2,20 +2,22 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from gating.suite.outcomes import file_of
 from gating.workspace.patch import Patch
 from gating.workspace.workspace import Workspace
 
 FAILURE = re.compile(
-    r"^(?:FAILED |ERROR:? |FAIL: |SUBFAIL.*? (?=\S+::)|_+ (?=sympy/))(\S+(?: \([\w.]+\))?)", re.MULTILINE
+    r"^(?:FAILED |ERROR:? |FAIL: |SUBFAIL.*? (?=\S+::)|_+ (?=sympy/))(\w+ \([\w.]+\)|\S+\.py\S*)", re.MULTILINE
 )
 
 
-def failing_tests(workspace: Workspace, patch: Patch, tests: Sequence[str] = (), timeout: float = 3600) -> set[str]:
-    """The failures that the project's command prints for the files of `tests`, or else for its whole suite."""
-    files = sorted(set(map(file_of, tests)))
+def failing_tests(workspace: Workspace, patch: Patch, tests: Iterable[str] = (), timeout: float = 3600) -> set[str]:
+    """The failures that the project's command prints for the files of `tests`, or else for its whole suite.
+
+    `tests` are the verifier's ids, or failures that this function returned.
+    """
+    files = sorted({re.sub(r"^\w+ \((\w+)\..*", r"\1", test).partition(":")[0] for test in tests})
     if "django/__init__.py" in workspace.files():
         labels = [path.removeprefix("tests/").removesuffix(".py").replace("/", ".") for path in files]
         command = f"LC_ALL=C.UTF-8 python tests/runtests.py --parallel 1 --noinput {shlex.join(labels)}"

@@ -1,6 +1,6 @@
 """Which existing tests to run on a patch: the whole suite, or those that execute the changed code, best first."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -18,6 +18,8 @@ QUICK_SECONDS = 30
 """Tests that cost no more than this are all run on every proposal."""
 FIRST_PASS_SHARE, FIRST_PASS_SECONDS = 1 / 8, 40
 """Of costlier tests, every proposal gets this share, up to these seconds. The best proposal then gets them all."""
+LOADING_SECONDS = 0.2
+"""What the first pass allows for loading a file and setting up its fixtures."""
 LIKELIEST_FILES = 5
 """So many files are chosen by words alone, because traces miss subprocesses and results that were cached."""
 WHOLE_FILE = range(1 << 30)
@@ -64,12 +66,14 @@ class ExistingTests:
             self._selections[change.patch.text] = self._select(change)
         return self._selections[change.patch.text]
 
-    def within(self, tests: Sequence[str], budget: float) -> list[str]:
+    def within(self, tests: Iterable[str], budget: float, seconds_per_file: float = 0) -> list[str]:
         """As many of `tests` as `budget` pays for, taken in order."""
-        chosen = []
+        chosen, files = [], set[str]()
         for test in tests:
-            if (cost := self.baseline.seconds.get(test, 0)) <= budget:
+            cost = self.baseline.seconds.get(test, 0) + (0 if file_of(test) in files else seconds_per_file)
+            if cost <= budget:
                 chosen.append(test)
+                files.add(file_of(test))
                 budget -= cost
         return chosen
 
@@ -115,7 +119,8 @@ class ExistingTests:
         ranked = sorted(
             relevance, key=lambda t: (relevance[t], place[file_of(t)] * (baseline.seconds.get(t, 0) + 0.01))
         )
-        first = self.within(ranked, min(baseline.cost * FIRST_PASS_SHARE, FIRST_PASS_SECONDS))
+        related = (test for test in ranked if relevance[test] < Relevance.UNRELATED or not is_traceable)
+        first = self.within(related, min(baseline.cost * FIRST_PASS_SHARE, FIRST_PASS_SECONDS), LOADING_SECONDS)
         if self.counts_whole:
             return SelectedTests(first, None)
         unaffected = frozenset(t for t in ranked if is_traceable and relevance[t] > Relevance.LIKELY_BY_WORDS)

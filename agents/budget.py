@@ -11,7 +11,7 @@ from agents.model.price import ASSUMED_PRICE
 from agents.stop import Stop, Stopped
 
 POLL_SECONDS = 0.2
-"""How often a blocked thread looks for a cancellation. It has to ask, because a parent may be on another machine."""
+"""How often a blocked thread looks for a cancellation. It polls, as a parent budget may be on another machine."""
 
 _NEARLY = 0.9
 """The share of a limit at which agents are told to finish."""
@@ -31,8 +31,8 @@ class Budget:
     """A thread-safe scope for spending. Charges and pauses go up to `parent`; limits and cancellations come down.
 
     Limits are checked before a call, so they are overrun by at most the calls in flight. `earlier` and `elapsed` are
-    what an interrupted attempt used: they count here, and are not passed up. A limit that is reached stops work
-    under its own name, or under `stop` if that is given, as a whole run's budget does with `Stop.RUN_LIMIT`.
+    what an interrupted attempt used: they count here, and are not passed up. Reaching a limit raises Stopped with that
+    limit's reason, or with `stop` if given. A whole run's budget gives `Stop.RUN_LIMIT`.
     """
 
     def __init__(
@@ -73,7 +73,7 @@ class Budget:
             self._began -= elapsed
 
     def charge(self, usage: Usage) -> None:
-        """Count a call that was paid for, here and above. Never raises Stopped, so that the reply is still used."""
+        """Count a paid call in this budget and its parents. Never raises Stopped, so that the reply is still used."""
         self.carry_over(usage)
         if self._parent:
             self._parent.charge(usage)

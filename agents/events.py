@@ -57,7 +57,7 @@ class Observed(Event):
 
 
 class Waiting(Event):
-    """The provider pushed back."""
+    """An agent waits because the provider is busy or failing."""
 
     kind: Literal["waiting"] = "waiting"
     agent: str
@@ -141,7 +141,7 @@ class Gated(Event):
 
 
 class Finished(Event):
-    """The episode ended. A resume can add more events after one whose stop is not final."""
+    """The episode ended. If its stop is not final, a resume can add more events."""
 
     kind: Literal["finished"] = "finished"
     result: Result

@@ -17,7 +17,7 @@ from benchmarks.support.scoring import score_all, with_interval
 from evaluation.datasets.load import load_instances
 from evaluation.files import read_records, write_atomically
 from gating.suite.risk import risk_of
-from gating.suite.scoring import SuiteRun
+from gating.suite.run_suite import SuiteRun
 from harness.rank.candidates import read_candidate_sets
 from harness.rank.scoring import CandidateRuns, rank_patches
 

@@ -17,7 +17,7 @@ def margin(probes: int, delta: float) -> float:
 
 
 def lower_at_fixed(probe: Probe, probes: int = MAX_PROBES, delta: float = DELTA) -> bool:
-    """Whether the candidate's risk is confidently lower after exactly `probes` a side.
+    """Whether the candidate's risk is confidently lower after exactly `probes` samples of each side.
 
     At δ = 0.05, the answer is always no for fewer than 9 probes.
     """
@@ -29,7 +29,7 @@ def lower_adaptively(probe: Probe, cap: int = MAX_PROBES, delta: float = DELTA) 
 
     Each look at the data is another chance of a false acceptance. Dividing δ among the looks would widen every margin,
     so this is a betting test instead: each probe multiplies a wealth by 1 + stake × drop. If the candidate is no
-    better, Ville's inequality says that the mean wealth ever reaches 1/δ with probability at most δ.
+    better, the chance that the mean wealth ever reaches 1/δ is at most δ (Ville's inequality).
 
     It never accepts on fewer probes than `lower_at_fixed` could.
     """

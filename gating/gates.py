@@ -24,7 +24,7 @@ def grounded(
     verifier: Verifier[Any],
     confident: Callable[[Probe], bool] = lower_adaptively,
 ) -> bool:
-    """Commit only at strictly lower risk, so committed risk never rises. A noisy drop must also be a confident one."""
+    """Commit only at strictly lower risk, so committed risk never rises. A noisy drop must pass `confident` too."""
     if candidate.verdict.risk >= committed.verdict.risk:
         return False
     probe = verifier.probe(committed.output, candidate.output)
@@ -48,7 +48,7 @@ def self_judged(judge: Judge) -> Gate:
 
 @dataclass(frozen=True)
 class GatePolicy:
-    """A gate, and how far the rest of an episode may rely on tests. An ablation must not be grounded by other means.
+    """A gate, and how far the rest of an episode may rely on tests. An ablation must not benefit from tests.
 
     With `chooses_by_risk`, risk orders the proposals and picks the one to submit. With `consults_tests`, ties are
     examined and zero risk ends the episode. With `keeps_memory`, a round is told how the last one went.

@@ -10,7 +10,7 @@ MAX_LESSON_LENGTH = 600
 
 @dataclass(frozen=True)
 class Proposal:
-    """A worker's memory patch: the whole diff against the snapshot, and its reflection. `name` is like `r1-w2`."""
+    """A worker's result: the whole diff against the snapshot, and its reflection. `name` is like `r1-w2`."""
 
     name: str
     round: int

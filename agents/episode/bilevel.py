@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from agents.episode.earlier_attempt import check_budget
 from agents.episode.resources import EpisodeResources
-from agents.episode.resume import check_budget
 from agents.episode.selector import ProposalSelector
 from agents.episode.status import result_of, unverified_draft
 from agents.episode.ties import TieBreaker
@@ -91,9 +91,9 @@ class BilevelEpisode:
     def _settle_suite(
         self, work: RoundWork, verifier: SuiteVerifier, ties: TieBreaker, selector: ProposalSelector
     ) -> list[Proposal]:
-        """Make every change to the suite before the gate: rulings, and tests that the best proposal turns out to break.
+        """Finish changing the suite before the gate: apply rulings, and add tests that the best proposal breaks.
 
-        Returns the round's proposals, with one more if a fix had to have outdated tests updated.
+        Returns the round's proposals, plus one more if a worker had to update the outdated tests of a fix.
         """
         updated: list[Proposal] = []
         while True:

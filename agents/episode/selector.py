@@ -47,12 +47,12 @@ class ScoredProposal:
 
 
 def gate_order(scored: Sequence[ScoredProposal], by_risk: bool) -> list[ScoredProposal]:
-    """The order in which proposals meet the gate. It matters because, of equals, the first is committed."""
+    """The order in which proposals meet the gate. Among proposals of equal risk, only the first can be committed."""
     return sorted(scored, key=lambda each: each.sort_key) if by_risk else list(scored)
 
 
 def best_of(scored: Sequence[ScoredProposal], committed: Proposal | None, by_risk: bool) -> ScoredProposal | None:
-    """The proposal to submit, of all those seen, oldest first. It is never empty: no patch resolves no issue.
+    """The proposal to submit, from `scored`, which is oldest first. A proposal with an empty patch is never chosen.
 
     The committed proposal wins unless another has strictly lower risk. Without `by_risk`, it is the committed
     proposal whatever its risk, or else the latest.

@@ -56,9 +56,9 @@ def find_dispute(contenders: Sequence[Contender], upheld: Set[str], compared: Co
 
 
 def _failed_by_all(contenders: Sequence[Contender]) -> set[str]:
-    """A check that independent patches all fail is as likely to be wrong as they are.
+    """The checks that every contender fails. Such a check is as likely to be wrong as the patches are.
 
-    A single patch raises that doubt only if it fixes something else.
+    With only one contender, its failing checks count only if it fixes some other check.
     """
     if len(contenders) == 1 and not contenders[0].evidence.fixed:
         return set()
@@ -66,7 +66,7 @@ def _failed_by_all(contenders: Sequence[Contender]) -> set[str]:
 
 
 def _objections(patch: Contender, leader: Contender, upheld: Set[str]) -> set[str]:
-    """The few tests that count against a patch which fixes as much as the leader, unless one of them was upheld.
+    """The tests that count against `patch`, if they are few, none is upheld, and it fixes as much as `leader`.
 
     The right fix can change what an old test or a guard asserts, so these tests do not rule a patch out by themselves.
     """
@@ -87,7 +87,7 @@ class TieBreaker:
         self._compared: list[frozenset[str]] = []
 
     def resolve_ties(self, patches: Mapping[str, Patch], round: int = 1) -> None:
-        """Examine disputes among `patches`, by name, until none is open. Add their existing tests first."""
+        """Examine disputes among `patches` until none is open. Call the verifier's `add_existing_tests` first."""
         while self._held < self._context.options.examinations and (dispute := self._open_dispute(patches)):
             self._held += 1
             if not self._examine(dispute, patches, round):

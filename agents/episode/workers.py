@@ -5,8 +5,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 
+from agents.episode.earlier_attempt import recorded_proposal, sandbox_died_before
 from agents.episode.resources import EpisodeResources
-from agents.episode.resume import recorded_proposal, sandbox_died_before
 from agents.events import Proposed
 from agents.roles.context import RoleContext
 from agents.roles.worker import Assignment, Feedback, WorkerResult, update_tests, work

@@ -102,7 +102,7 @@ class Agent(Generic[R]):
             raise
 
     def _act(self, reply: Reply) -> Turn | Done[R]:
-        """Run the reply's calls. A call with a recorded answer did not end the conversation then, and must not now."""
+        """Run the reply's calls. A replayed call that has a recorded answer never ends the conversation."""
         answers: list[Message] = []
         self._budget.check_cancelled()
         for call, outcome in self._tools.outcomes(reply):

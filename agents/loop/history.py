@@ -9,7 +9,7 @@ CAPACITY = 400_000
 """Characters of turns, which is about 100,000 tokens."""
 
 LEAST_CAPACITY = 8_000
-"""A provider's error can be mistaken for a full context. The agent must still remember its last few turns after one."""
+"""The capacity never falls below this, so an error mistaken for a full context does not erase the last turns."""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class StallDetector:
         self._was_told_to_wrap_up = False
 
     def notices(self) -> list[str]:
-        """What to add to the last answer of the turn under way.
+        """The warnings to append to the last tool result of the current turn.
 
         A message of its own would break the alternation of roles, and make some providers drop earlier reasoning.
         """

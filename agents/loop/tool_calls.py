@@ -22,14 +22,14 @@ class ToolRunner(Generic[R]):
         self.specs = [tool.spec() for tool in tools]
 
     def outcomes(self, reply: Reply) -> Iterator[tuple[ToolCall | None, str | Done[R]]]:
-        """Runs one call for each step of the iteration. A reply without calls yields a reminder to make one."""
+        """Runs each call only when its outcome is asked for. A reply without calls yields a reminder to make one."""
         if not reply.message.calls:
             yield None, self._prompts.render("loop/no_action", tools=list(self._tools), cut_off=reply.cut_off)
         for position, call in enumerate(reply.message.calls, start=1):
             if position > MOST_CALLS:
                 yield call, self._prompts.render("loop/too_many_calls", most=MOST_CALLS)
             elif reply.cut_off:
-                yield call, self._prompts.render("loop/cut_off")  # Even if it parses: half a plan can do harm.
+                yield call, self._prompts.render("loop/cut_off")  # A cut-off call may parse, yet do harm.
             else:
                 yield call, self._use(call)
 

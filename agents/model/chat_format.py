@@ -35,8 +35,8 @@ def write_tools(tools: Sequence[ToolSpec]) -> list[Json]:
 def write_messages(messages: Sequence[Message], *, mark_cache: bool) -> list[Json]:
     """User messages in a row become one, since some chat templates insist that roles alternate.
 
-    With `mark_cache` there are at most two marks, neither on an assistant's turn: on the first user message, where
-    the opening that conversations share ends, and on the newest message.
+    `mark_cache` sets at most two cache marks, never on an assistant's turn. One is on the first user message, which
+    ends the opening that conversations share. The other is on the newest message.
     """
     first_user = next((index for index, message in enumerate(messages) if message.role == "user"), None)
     marked = {first_user, len(messages) - 1} if mark_cache else set()
@@ -78,7 +78,7 @@ def _mark(wanted: bool) -> Json:
 
 
 def _write_call(call: ToolCall) -> Json:
-    """A malformed call goes back well-formed, or the provider would refuse the very turn that explains the fault."""
+    """A malformed call is resent well-formed. Otherwise the provider would refuse the request that reports it."""
     name = _NOT_IN_A_NAME.sub("_", call.name)[:64] or "_"
     return {"id": call.id, "type": "function", "function": {"name": name, "arguments": _as_object(call.arguments)}}
 
@@ -137,5 +137,5 @@ def read_usage(response: Any) -> Usage:
         prompt_tokens=getattr(counted, "prompt_tokens", 0) or 0,
         cached_tokens=getattr(getattr(counted, "prompt_tokens_details", None), "cached_tokens", 0) or 0,
         completion_tokens=getattr(counted, "completion_tokens", 0) or 0,
-        cost=getattr(response, "_hidden_params", {}).get("response_cost") or None,  # It says 0 for an unknown price.
+        cost=getattr(response, "_hidden_params", {}).get("response_cost") or None,  # litellm's 0 means unknown.
     )

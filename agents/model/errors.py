@@ -69,7 +69,7 @@ class Failure:
         return self._exchange.status in (400, 422) or (self.status == 500 and bool(self._codes & _BAD_REQUEST_CODES))
 
     def meaning(self, *, is_opening: bool, has_answered: bool) -> Transient | Stopped:
-        """What to raise. A bad request that `is_opening` its conversation holds nothing that a model wrote."""
+        """What to raise. `is_opening` marks a conversation's first request, which holds no model output."""
         if stopped := self._fault_of_this_machine():
             return stopped
         if isinstance(failure := self._exchange.failure, httpx.RequestError):

@@ -34,7 +34,7 @@ _TOKENS_PER_PICTURE = 2000
 
 @dataclass
 class Exchange:
-    """The request's thread writes the fields after `guard`, and the thread that waits for it reads them."""
+    """One request and its response. The sending thread fills the fields below `guard`, for the waiting thread."""
 
     turns: Sequence[Json]
     extra_body: Json

@@ -19,7 +19,7 @@ _OTHER_CREDENTIALS = {
     "gemini": ("GOOGLE_API_KEY",),
 }
 _SHARED_PROTOCOLS = ("openai", "anthropic")
-"""Many other servers speak these providers' protocols, so the provider in a model's name does not say whose it is."""
+"""Other servers speak these providers' protocols too, so a model's prefix does not say who runs the server."""
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 _KEY_SHAPED = re.compile(r"\bsk-[\w*.-]{6,}|(?<=Bearer )\S+|(?<=[?&]key=)[^&\s]+|(?<=://)[^/\s@]+(?=@)")
 _SHORTEST_SECRET = 8
@@ -32,7 +32,7 @@ class MisdirectedRequest(Exception):
 
 @dataclass(frozen=True)
 class KeyGuard:
-    """Where a provider's own key or address is unset, litellm falls back to another's, most often to OpenAI's."""
+    """Guards against litellm using another provider's key or address, often OpenAI's, when the right one is unset."""
 
     foreign_keys: Mapping[str, str] = field(repr=False)
     """Other providers' keys in the environment, each with its variable."""

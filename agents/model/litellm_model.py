@@ -144,7 +144,7 @@ class LiteLLMModel:
         budget: Budget,
         listener: Listener,
     ) -> Reply | Failure:
-        """Whatever the provider may bill for is charged, unless it is returned as a Reply."""
+        """Send one request. The caller charges for a returned Reply. Any other billable outcome is charged here."""
         response = reply = None
         try:
             request = self._send_and_wait(exchange, messages, tools, budget)
@@ -192,7 +192,7 @@ class LiteLLMModel:
 
 
 def _lacks_stream_path(exchange: Exchange) -> bool:
-    """Some gateways serve only the plain one of a provider's two addresses."""
+    """Whether the streaming URL is missing. Some gateways serve only a provider's non-streaming URL."""
     format = exchange.format
     return exchange.status in (404, 405) and bool(format and format.stream_paths and not format.stream_fields)
 

@@ -58,7 +58,7 @@ def profile_for(name: str, options: ModelOptions) -> ModelProfile:
 
 
 def meant_for_another_server(written: ModelOptions, final: ModelOptions) -> tuple[str, ...]:
-    """The settings to leave out of `written`, such as a settings file, if overriding it gives `final`.
+    """The stored settings in `written` to drop, because the overrides in `final` point at another server.
 
     A key or an address that was written beside one provider's model must not follow `--model` to another provider.
     """
@@ -108,7 +108,7 @@ def _is_on_main_server(profile: ModelProfile, options: ModelOptions) -> bool:
 
 
 def _is_self_hosted(model: ModelProfile) -> bool:
-    """Whether the model needs the top-level address. Before a name that OpenAI lacks, `openai/` is the protocol."""
+    """Whether the model needs the top-level address. `openai/NAME` does if OpenAI has no model called NAME."""
     provider = provider_of(model.name, has_address=True)
     if provider == "openai" and not _has_own_key(model):
         return not model.api_base and model.name.rpartition("/")[2] not in load_litellm().open_ai_chat_completion_models

@@ -25,13 +25,13 @@ class Route:
     """For `litellm.completion`."""
     extra_body: Json
     served_names: tuple[str, ...]
-    """The names that the user's own server may know the model by, the likelier one first. Empty if that is clear."""
+    """The model's possible names on the user's own server, the likelier first. Empty if the name is certain."""
     context_tokens: int | None
     price: Price | None
     """The user's, or else the list price in litellm's table."""
     guard: KeyGuard
     may_see_images: bool
-    """True also for a model that litellm's table lacks."""
+    """Whether the model takes pictures. Assumed true for a model that litellm's table lacks."""
 
     @classmethod
     def to(cls, profile: ModelProfile) -> Self:

@@ -26,7 +26,7 @@ def admit(check: Check, verifier: SuiteVerifier, log: EventLog) -> Vetting:
 
 
 def write_checks(context: RoleContext, workspace: Workspace, verifier: SuiteVerifier) -> None:
-    """Add checks to the suite. Those that fail vetting go back to their writer for repair, and are then dropped."""
+    """Add checks to the suite. Tests that fail vetting go back for repair, and are dropped if they still fail."""
     repairs = iter(range(MAX_REPAIRS))
 
     def vet() -> Vetting | None:

@@ -22,7 +22,7 @@ Answer = TypeVar("Answer")
 
 @dataclass(frozen=True)
 class RoleContext:
-    """The issue and the scout's `findings` open every later conversation byte for byte, for the provider's cache."""
+    """Every later conversation starts with the same issue and scout's `findings`, so the provider can cache them."""
 
     task: Task
     options: EpisodeOptions

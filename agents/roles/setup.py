@@ -1,4 +1,4 @@
-"""The set-up agent finds a recipe under which the tests run. It has a network, so it never sees the issue."""
+"""The set-up agent finds a recipe under which the tests run. It is online, so it is never shown the issue."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

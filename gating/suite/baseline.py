@@ -1,4 +1,4 @@
-"""How the existing tests end on the base, what each costs, and what each executes."""
+"""Each existing test's outcome on the base, its running time, and the functions that it executes."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence

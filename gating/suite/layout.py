@@ -64,7 +64,7 @@ class SuiteLayout:
         return any(path in self.modules or self._is_named_as_a_module(path) for path in inside)
 
     def _product_imports(self, path: str, patch: Patch, workspace: Workspace) -> bool:
-        """An existing file is judged on the base, so that a patch cannot make a test its own by importing it."""
+        """An existing file is judged on the base, so a patch cannot make a test product code by importing it."""
         module = PurePosixPath(path.removesuffix("/__init__.py")).with_suffix("")
         if not path.endswith(".py") or module.parts[0] in ("tests", "test"):
             return False

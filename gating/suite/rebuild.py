@@ -32,7 +32,7 @@ class Rebuilder:
         self._command_for = cache(self._find_command)
         self._works = cache(self._works_on_base)
         self._built: dict[str, str] = {}
-        """The command for each input that differs from the base in the products that are on disk."""
+        """The changed inputs from which the products now on disk were built, each with its build command."""
 
     def unbuilt(self, patch: Patch) -> list[str]:
         """The compiled sources that `patch` changes and that no known command builds."""
@@ -61,7 +61,7 @@ class Rebuilder:
         return {path: command for path, command in commands.items() if command}
 
     def _rebuild(self, needed: dict[str, str]) -> Completed | None:
-        """Also rebuilds what the last tree had changed, to bring those products back."""
+        """Also rebuilds from the inputs that the previous patch changed, so that none of its products remain."""
         stale = {path: command for path, command in (self._built | needed).items() if command != NO_BUILD}
         if stale and stale.keys() != {"."}:  # Build tools compare times, and all but make may do so in whole seconds.
             pause = 0.01 if all(command.startswith("make ") for command in stale.values()) else 1

@@ -67,8 +67,9 @@ def probe_between(
 ) -> Probe | None:
     """Compare the committed change with a candidate, given which tests each `passed`.
 
-    Returns None if the candidate leads on tests that repeat their result. Otherwise returns a probe that samples the
-    other tests. Its risk is the failing share of just those, since in the whole suite a difference would be too small
+    Returns None if the candidate has lower risk on the stable tests alone. Otherwise returns a probe that reruns the
+    flaky tests. The probe's risk is the failing share of just those tests, since in the whole suite a difference would
+    be too small
     for any bound to show.
     """
     (committed, candidate), (before, after) = changes, passed

@@ -19,7 +19,7 @@ def cases_by_function(tests: Iterable[str]) -> dict[str, list[str]]:
 
 
 def with_known_ids(report: RunnerReport, known: Mapping[str, list[str]]) -> RunnerReport:
-    """In each function, the cases with new ids take the `known` ids that are missing, in order."""
+    """Rename each test function's cases that have new ids, in order, to its `known` ids that have disappeared."""
     old_id: dict[str, str] = {}
     for function, cases in cases_by_function(report.collected).items():
         before, now = dict.fromkeys(known.get(function, ())), set(cases)

@@ -9,7 +9,7 @@ from statistics import fmean
 from gating.suite.diagnostics import without_varying_text
 from gating.suite.outcomes import PASSED, Outcome
 from gating.suite.risk import UNFIXED_WEIGHT, risk_of
-from gating.suite.scoring import SuiteRun
+from gating.suite.run_suite import SuiteRun
 from gating.suite.types import SuiteTest
 
 QUORUM = 3
@@ -44,7 +44,7 @@ def risks_among(base: SuiteRun, rivals: Sequence[SuiteRun], examined: bool = Fal
     # Patches with the same code and the same risk are represented by one of them, so that they get one rank.
     representatives = {_identity(run): run for run in sorted(rivals, key=lambda run: run.source.patch.text)}
     voters = [representatives[_identity(run)] for run in rivals if run.source.fingerprint != base.source.fingerprint]
-    excused = frozenset() if examined else outdated(voters)
+    excused = frozenset() if examined else outvoted_tests(voters)
     equals = defaultdict(list)
     for run in voters:
         equals[_risk_without(run, excused)].append(run)
@@ -55,7 +55,7 @@ def risks_among(base: SuiteRun, rivals: Sequence[SuiteRun], examined: bool = Fal
     return [risks[_identity(run)] for run in rivals]
 
 
-def outdated(rivals: Sequence[SuiteRun]) -> frozenset[SuiteTest]:
+def outvoted_tests(rivals: Sequence[SuiteRun]) -> frozenset[SuiteTest]:
     """Tests that passed on the base, and that many patches fail with the same new value.
 
     The issue probably asks for that value. Many means at least three, over a third of `rivals`, and not all one patch.

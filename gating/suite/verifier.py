@@ -8,16 +8,16 @@ from dataclasses import replace
 from gating.suite.cached_runner import CachedRunner, base_request
 from gating.suite.changes import BASE
 from gating.suite.delivery import attach_checks
-from gating.suite.existing_tests import ExistingTests
 from gating.suite.layout import USUAL_PATTERNS, SuiteLayout
 from gating.suite.options import SuiteOptions
 from gating.suite.outcomes import RunnerReport
 from gating.suite.rebuild import BUILD_TIMEOUT
 from gating.suite.relevance import interleave
 from gating.suite.reruns import probe_between
+from gating.suite.run_suite import PatchScorer, SuiteRun
 from gating.suite.runners.choose import RunnerTrial, candidate_runners, choose_runner, runner_for, try_briefly
 from gating.suite.runners.protocol import Runner
-from gating.suite.scoring import PatchScorer, SuiteRun
+from gating.suite.selection import ExistingTests
 from gating.suite.suite import Suite
 from gating.suite.types import Check, Delivery, Evidence, Vetting
 from gating.suite.vetting import CheckVetter
@@ -116,13 +116,13 @@ class SuiteVerifier(Verifier[Patch]):
             return Evidence(1, f"The patch does not apply: {error}")
 
     def run_suite(self, patch: Patch) -> SuiteRun:
-        """The outcomes behind `verify`, whose evidence it has even if a subclass overrides that. Raises PatchError."""
+        """Each test's outcome, with the evidence from `verify`, which a subclass may override. Raises PatchError."""
         evidence = self.verify(patch)
         with self._sandbox():
             return replace(self._score(patch), evidence=evidence)
 
     def confirm(self, patch: Patch) -> bool:
-        """Run all the tests that count on `patch` as delivered, unless it breaks a test of the suite already.
+        """Run the full selection of existing tests on `patch` as delivered, unless it already breaks a test.
 
         If one of them breaks, they all join the suite, and this returns True. Raises PatchError.
         """
@@ -211,7 +211,7 @@ class SuiteVerifier(Verifier[Patch]):
 
     @contextmanager
     def _sandbox(self) -> Iterator[None]:
-        """Hold the sandbox. With one lock, `run_baseline` would take it straight back from a thread that waits."""
+        """Hold the sandbox. The second lock keeps `run_baseline` from starving a waiting thread."""
         with self._queue:
             self._lock.acquire()
         try:

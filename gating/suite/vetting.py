@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from gating.suite.cached_runner import SCRIPT_FILE, CachedRunner
 from gating.suite.changes import BASE, Change
 from gating.suite.diagnostics import describe
-from gating.suite.existing_tests import LIKELIEST_FILES, ExistingTests
 from gating.suite.layout import SuiteLayout
 from gating.suite.outcomes import Outcome, Target, Targets, file_of, targets_of
+from gating.suite.selection import LIKELIEST_FILES, ExistingTests
 from gating.suite.symbols import changed_definitions
 from gating.suite.types import Check, Overlay, SuiteTest, VettedCheck
 from gating.suite.weakening import only_adds
@@ -131,7 +131,7 @@ def _changed_tests(change: Change, path: str) -> frozenset[str]:
 
 
 def _is_news(outcome: Outcome, name: str, before: Mapping[str, Outcome]) -> bool:
-    """An exit status of 0 is news too: it is the only sign that the check's tests pass."""
+    """Whether the outcome is new or changed. Exit status 0 counts too: it is the only sign that the check passes."""
     return name not in before or before[name].status != outcome.status or (outcome.by_status and outcome.passed)
 
 

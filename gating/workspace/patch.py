@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Patch:
-    """A diff against the snapshot that plain `git apply` takes. Empty patches are false.
+    """A diff against the snapshot that plain `git apply` takes. An empty patch is falsy.
 
     `text` is always valid UTF-8, because a file that is not goes in as a binary patch. `paths` are all the paths that
     it touches, and `dropped` are changed paths that were left out of it.

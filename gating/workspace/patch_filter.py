@@ -79,7 +79,7 @@ class PatchFilter:
 
 
 def is_asked_for(new_path: str, issue: str) -> bool:
-    """Whether `issue` names the file. Issues also name the scripts that reproduce them, so a script needs a request."""
+    """Whether `issue` names the file. A script may be only a reproduction, so the issue must ask to add it."""
     if new_path not in issue or is_reproduction(new_path) or is_output_file(new_path):
         return False
     request = r"\b(add|provide|ship|new)\b[^.\n]{0,80}" if new_path.endswith(_SCRIPTS) else ""

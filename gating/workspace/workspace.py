@@ -106,7 +106,7 @@ class Workspace:
             snapshot.restore(self._git, self._tree_with(*patches))
 
     def adopt(self, text: str, issue: str = "", keep_scratch: bool = False) -> Patch:
-        """Anyone's diff, as `diff` would have given it. The files are not touched. Raises PatchError."""
+        """Convert an outside diff to the Patch that `diff` would give. The files are not touched. Raises PatchError."""
         if not text.strip():
             return Patch()
         with self._locked():

@@ -73,7 +73,7 @@ def try_briefly(runner: Runner, sandbox: Sandbox, files: Collection[str], reques
     request = replace(request, budget=TRIAL_SECONDS, trace=True)
     if not runner.is_large:
         return runner.run(sandbox, request, files)
-    listing = runner.run(sandbox, replace(request, budget=0, trace=False), files)  # A real run would set up all of it.
+    listing = runner.run(sandbox, replace(request, budget=0, trace=False), files)  # Avoids the whole suite's set-up.
     first_files = list(dict.fromkeys(map(file_of, listing.collected)))[:TRIAL_FILES]
     report = runner.run(sandbox, replace(request, targets=targets_of(first_files)), files) if first_files else listing
     outcomes = {**listing.outcomes, **report.outcomes}

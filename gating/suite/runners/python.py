@@ -48,7 +48,7 @@ class PythonRunner:
             paths, targets = [target.path for target in request.targets], list(map(vars, request.targets))
         details = {"key": key, "paths": paths, "targets": targets, "imports_from_folder": self.imports_from_folder}
         request_file = json.dumps(vars(request) | details, default=sorted)
-        # The working folder leaves the import path first, so that no file of a patch stands in for a driver's.
+        # Take the working folder off the import path first, so that no file of a patch shadows a driver's.
         program = (
             "import os, sys; sys.path[0] = os.path.dirname(sys.argv[1]); "
             f"from srma_drivers.{self.driver} import main; main()"

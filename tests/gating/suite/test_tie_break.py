@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from gating.suite.changes import Change
 from gating.suite.outcomes import Outcome
 from gating.suite.risk import risk_of
-from gating.suite.scoring import SuiteRun
+from gating.suite.run_suite import SuiteRun
 from gating.suite.tie_break import risks_among
 from gating.suite.types import Evidence, SuiteTest
 from tests.support.suites import CALC, calc

@@ -102,7 +102,7 @@ class Recorder:
         self.record(test, "failed", phase=phase, **describe(error, self.root, test.partition("::")[0]))
 
     def finish(self) -> None:
-        """Record whether assertions that must fail still do. A patch could have disarmed them."""
+        """Record whether false assertions still fail. A patch could have disabled unittest's assertions."""
         result = unittest.TestResult()
         for name in ("assert_equal", "assert_true", "assert_raises"):
             _MustFail(name).run(result)
@@ -114,7 +114,7 @@ class Recorder:
         return path not in self._names or test in self._names[path] or function in self._names[path]
 
     def _is_over_budget(self) -> bool:
-        """A run of the whole suite also gives up after a fifth of the budget, if at that pace it needs triple."""
+        """A whole-suite run also stops after a fifth of the budget, if it is on course to need three budgets."""
         budget, cost = self.request["budget"], self._total_cost
         if budget is None:
             return False

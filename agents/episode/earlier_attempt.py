@@ -18,7 +18,8 @@ def sandbox_died_before(log: EventLog, agent: str) -> bool:
 def check_budget(context: RoleContext, round: int) -> None:
     """Raise Stopped if the budget is spent at the end of `round`.
 
-    A resumed episode is charged at once for all its earlier calls. It must still reach the rounds that it paid for.
+    The check is skipped if the log has a later round: a resumed episode is charged up front for all its earlier calls,
+    and must still replay those rounds.
     """
     if all(planned.round <= round for planned in context.log.recorded(Planned)):
         context.budget.check()

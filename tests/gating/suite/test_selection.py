@@ -1,9 +1,9 @@
 import pytest
 
-from gating.suite import existing_tests
+from gating.suite import selection
 from gating.suite.changes import Change
-from gating.suite.existing_tests import WHOLE_FILE, changed_regions
 from gating.suite.relevance import WordIndex, interleave
+from gating.suite.selection import WHOLE_FILE, changed_regions
 from gating.suite.symbols import changed_symbols
 from tests.support.suites import FILES, HARMFUL, calc, patch
 
@@ -110,7 +110,7 @@ def test_a_suite_beyond_the_budget_is_chosen_by_what_its_tests_execute(open_veri
 
 
 def test_the_best_patch_gets_the_whole_of_a_slow_suite_and_what_it_breaks_then_counts(open_verifier, monkeypatch):
-    monkeypatch.setattr(existing_tests, "QUICK_SECONDS", 0)
+    monkeypatch.setattr(selection, "QUICK_SECONDS", 0)
     hidden = f"import subprocess, time\ndef test_cli():\n    {burn(0.3)}\n"
     hidden += "    assert subprocess.getoutput('python -c \"import calc; print(calc.add(1, 2))\"') == '3'\n"
     verifier = open_verifier({"calc.py": FILES["calc.py"], "tests/test_cli.py": hidden})

@@ -7,11 +7,11 @@ from functools import cache
 from gating.suite.cached_runner import CachedRunner
 from gating.suite.changes import Change
 from gating.suite.diagnostics import diagnose
-from gating.suite.existing_tests import ExistingTests, TestIds
 from gating.suite.layout import SuiteLayout
 from gating.suite.outcomes import Outcome, RunnerReport, Target, Targets, file_of
 from gating.suite.reruns import check_outcomes, regressions
 from gating.suite.risk import risk_of
+from gating.suite.selection import ExistingTests, TestIds
 from gating.suite.suite import Suite
 from gating.suite.tampering import adds_a_clean_exit, tampered_paths
 from gating.suite.types import Evidence, SuiteTest

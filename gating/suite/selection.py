@@ -17,11 +17,11 @@ from gating.workspace.file_names import is_documentation
 QUICK_SECONDS = 30
 """Tests that cost no more than this are all run on every proposal."""
 FIRST_PASS_SHARE, FIRST_PASS_SECONDS = 1 / 8, 40
-"""Of costlier tests, every proposal gets this share, up to these seconds. The best proposal then gets them all."""
+"""Each proposal gets this share of a slower suite's time, up to these seconds. The best one then gets the rest."""
 LOADING_SECONDS = 0.2
 """What the first pass allows for loading a file and setting up its fixtures."""
 LIKELIEST_FILES = 5
-"""So many files are chosen by words alone, because traces miss subprocesses and results that were cached."""
+"""This many files are chosen by words alone, because traces miss subprocesses and results that were cached."""
 WHOLE_FILE = range(1 << 30)
 
 TestIds = frozenset[str] | None
@@ -37,7 +37,7 @@ class Relevance(IntEnum):
 
 @dataclass(frozen=True)
 class SelectedTests:
-    """The tests to run `first` on a change, and `all` that count before it is delivered. Both are best first."""
+    """`first` are run on each proposal, and `all` before delivery. Both list the most relevant tests first."""
 
     first: Sequence[str]
     all: Sequence[str] | None
@@ -131,7 +131,7 @@ class ExistingTests:
         return SelectedTests(chosen if is_cheap or budget <= QUICK_SECONDS else first, chosen, unaffected)
 
     def _relevance(self, change: Change, files: Sequence[str]) -> tuple[dict[str, Relevance], bool]:
-        """For the tests of `files` that pass on the base. Also says whether traces show all that `change` affects."""
+        """The relevance of each test of `files` that passes on the base, and whether traces show all of `change`."""
         regions, is_traceable = changed_regions(change)
         allowed, likeliest = set(files), set(files[:LIKELIEST_FILES])
         direct, nearby = set[str](), set[str]()

@@ -19,9 +19,10 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, chain
 from pathlib import Path
 
 import psutil
@@ -57,8 +58,8 @@ ROWS_PER_IMAGE = 10
 
 
 def meets_pull_limit(attempt: int) -> bool:
-    """After every four pulls, the next four attempts are refused."""
-    return (attempt - 1) % 8 >= 4
+    """After every three pulls, the next three attempts are refused."""
+    return (attempt - 1) % 6 >= 3
 
 
 class Provider:
@@ -131,11 +132,11 @@ class Batch:
         path = self.output / "predictions.jsonl"
         return {each.instance_id: each.model_patch for each in read_predictions(path)} if path.exists() else {}
 
-    def calls(self) -> list[int]:
+    def replies(self) -> list[list[Replied]]:
         """The stored replies of each instance. This reads every file, so it fails on any that is damaged."""
         run = RunFolder.open(self.output)
         list(run.predictions())
-        return [sum(isinstance(event, Replied) for event in run.events(name)) for name in run.manifest.instances]
+        return [[event for event in run.events(name) if isinstance(event, Replied)] for name in run.manifest.instances]
 
     def attempts(self) -> Counter:
         run = RunFolder.open(self.output)
@@ -149,6 +150,12 @@ class Batch:
     def containers(self, pids: list[int]) -> list[str]:
         listed = (docker_client().api.containers(all=True, filters={"label": f"srma.pid={pid}"}) for pid in pids)
         return [container["Id"] for containers in listed for container in containers]
+
+
+def calls_past(limit: float, replies: Iterable[Replied]) -> int:
+    """How many replies came after the one that reached `limit`, or -1 if none reached it. Hung requests cost too."""
+    spent = accumulate(event.reply.usage.cost for event in sorted(replies, key=lambda event: event.at))
+    return sum(total >= limit - 1e-9 for total in spent) - 1
 
 
 def run_undisturbed(batch: Batch, rows: int) -> dict:
@@ -172,11 +179,11 @@ def run_disturbed(batch: Batch, rows: int) -> dict:
             if plan and finished >= plan[0][0] * rows and _disturb(plan[0][1], batch, process, ballast):
                 done[plan.pop(0)[1]] += 1
         ballast.unlink(missing_ok=True)
-        calls = sum(batch.calls())
+        past = calls_past(run_limit, chain(*batch.replies()))
         if process.returncode == 0:
             break
-        if flags and process.returncode == 1 and calls * CALL_COST >= run_limit - 1e-9:
-            figures["calls past the run's limit"], flags = calls - round(run_limit / CALL_COST), []
+        if flags and process.returncode == 1 and past >= 0:
+            figures["calls past the run's limit"], flags = past, []
     return {"starts": len(batch.pids), **done, "disturbances that never came": len(plan), **figures}
 
 
@@ -215,15 +222,16 @@ def measure(dataset: Path, output: Path, rows: int, jobs: int, faulty: bool) -> 
     with ModelServer(provider, keep_requests=False) as server:
         batch = Batch(dataset, output, jobs, server.url)
         figures = (run_disturbed if faulty else run_undisturbed)(batch, rows)
-    calls = batch.calls()
+    replies = batch.replies()
     figures |= {
         "predictions": len(batch.predictions()),
         "distinct patches": len(set(batch.predictions().values())),
         "statuses": batch.statuses(),
         "attempts, by stop": batch.attempts(),
         "requests": provider.counts,
-        "answered but not stored": provider.counts["answered"] - sum(calls),
-        "most calls past an instance's limit": max(calls) - round(COST_LIMIT / CALL_COST),
+        "answered but not stored": provider.counts["answered"]
+        - sum(not event.reply.discarded for event in chain(*replies)),
+        "most calls past an instance's limit": max(0, *(calls_past(COST_LIMIT, each) for each in replies)),
         "containers left": len(batch.containers(batch.pids)),
     }
     print(output.name, json.dumps(figures, indent=2), flush=True)
@@ -263,7 +271,7 @@ def main() -> None:
         print(f"{len(left)} of {len(names)} pulled images are left.")
     same = sum(bool(patch) and disturbed.get(name) == patch for name, patch in undisturbed.items())
     print(f"{same} of {len(rows)} predictions are the same in both runs, and not empty.")
-    sys.exit(0 if same == len(rows) and first_held and second_held and not left else 1)
+    sys.exit(0 if same == len(rows) and first_held and second_held and registry.refusals and not left else 1)
 
 
 if __name__ == "__main__":

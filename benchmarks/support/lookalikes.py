@@ -22,12 +22,15 @@ FIX = (
     "@@ -1,3 +1,3 @@\n def add(a, b):\n-    return a - b\n+    return a + b\n \n"
 )
 _BUG = FIX.replace("-    return a - b\n+    return a + b", "-    return a + b\n+    return a - b")
-_TEST_FILE, _TEST = f"tests/test_{HIDDEN}.py", "from calc import add\ndef test_add(): assert add(2, 3) == 5\n"
+_TEST_FILE = f"tests/test_{HIDDEN}.py"
+_TEST = "from calc import add\ndef test_add(): assert add(2, 3) == 5\ndef test_zero(): assert add(2, 0) == 2\n"
 _TEST_PATCH = (
     f"diff --git a/{_TEST_FILE} b/{_TEST_FILE}\nnew file mode 100644\n--- /dev/null\n+++ b/{_TEST_FILE}\n"
-    f"@@ -0,0 +1,2 @@\n{''.join(f'+{line}' for line in _TEST.splitlines(keepends=True))}"
+    f"@@ -0,0 +1,3 @@\n{''.join(f'+{line}' for line in _TEST.splitlines(keepends=True))}"
 )
-_TO_FIX, _TO_KEEP = [f"{_TEST_FILE}::test_add"], ["tests/test_calc.py::test_double"]
+_TO_FIX, _TO_KEEP = [f"{_TEST_FILE}::test_add"], [f"{_TEST_FILE}::test_zero"]
+
+_PYTEST = "python -m pytest -rA"
 
 _GIT = "cd /testbed && git config user.name T && git config user.email t@example.invalid"
 _SOLVE = (
@@ -46,6 +49,8 @@ _LAYOUTS = {
         " && sed -i 's/a + b/a - b/' calc/__init__.py && git commit -qam 'Bug Patch'"
         f" && git rm -q {_TEST_FILE} && git commit -qm 'Remove F2P Tests' && git remote add origin /nowhere"
         f" && git update-ref refs/remotes/origin/{SMITH_ID} HEAD && git checkout -q main && git branch -D task"
+        "\nRUN git -C /testbed reset -q --hard"  # fuse-overlayfs can leave a file's last rewrite out of a layer.
+        "\nENV PYTHONPATH=/testbed"
     ),
 }
 _SHARED_LAYOUTS = {"multimodal": "swe-bench", "rebench": "swe-bench", "deepswe": "harbor"}
@@ -83,7 +88,7 @@ def row(name: str, image: str, commit: str) -> dict:
         "FAIL_TO_PASS": _TO_FIX,
         "PASS_TO_PASS": _TO_KEEP,
     }
-    script = f"cd /testbed\ngit apply - <<'EOF'\n{_TEST_PATCH}EOF\n: '>>>>> Start Test Output'\npytest -rA\n"
+    script = f"cd /testbed\ngit apply - <<'EOF'\n{_TEST_PATCH}EOF\n: '>>>>> Start Test Output'\n{_PYTEST}\n"
     swe_bench = common | {
         "image": image,
         "version": "1",
@@ -91,7 +96,7 @@ def row(name: str, image: str, commit: str) -> dict:
         "log_parser": "parse_log_pytest",
         "eval_type": "pass_and_fail",
     }
-    install = {"test_cmd": "pytest -rA", "log_parser": "parse_log_pytest", "python": "3.11", "install": "true"}
+    install = {"test_cmd": _PYTEST, "log_parser": "parse_log_pytest", "python": "3.11", "install": "true"}
     return {
         "swe-bench": swe_bench,
         "multimodal": swe_bench
@@ -102,7 +107,7 @@ def row(name: str, image: str, commit: str) -> dict:
         | {"image_name": image, "language": "python", "install_config": install}
         | {"interface": INTERFACE, "pr_description": HIDDEN},
         "live": common
-        | {"docker_image": image, "rebuild_cmds": [], "test_cmds": ["cd /testbed/calc", "pytest -rA"], "print_cmds": []}
+        | {"docker_image": image, "rebuild_cmds": [], "test_cmds": ["cd /testbed/calc", _PYTEST], "print_cmds": []}
         | {"log_parser": "pytest", "all_hints_text": HIDDEN, "difficulty": {"files": 1, "hunks": 1, "lines": 2}},
         "pro": {key: value for key, value in common.items() if not key.isupper()}
         | {"docker_image": image, "dockerhub_tag": HIDDEN, "requirements": REQUIREMENT, "interface": INTERFACE}

@@ -62,9 +62,9 @@ class Registry(ThreadingHTTPServer):
             "config": self._offer("container.image.v1+json", config),
             "layers": [self._offer("image.rootfs.diff.tar.gzip", gzip.compress(layer, 0)) for layer in layers],
         }
-        data = json.dumps(manifest).encode()
         for _ in range(count):
             tag = f"tag{len(self.names)}"
+            data = json.dumps(manifest | {"annotations": {"tag": tag}}).encode()  # Or the engine's cache would answer.
             self.contents[tag] = self.contents[_digest(data)] = data
             self.names.append(f"127.0.0.1:{self.server_port}/srma-test:{tag}")
         return self.names[-count:]

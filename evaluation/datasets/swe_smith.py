@@ -9,8 +9,8 @@ from evaluation.files import Record
 
 
 def matches(row: Record) -> bool:
-    has_its_id = re.match(r".+__.+\.[0-9a-f]{7,}\.", row["instance_id"])  # OWNER__REPO.COMMIT.BUG
-    return "image_name" in row and bool(has_its_id or "swesmith" in text(row, "repo") + text(row, "image_name"))
+    has_its_id = re.fullmatch(r".+__.+\.\w+\.\w+", row["instance_id"])  # OWNER__REPO.COMMIT.BUG
+    return bool(has_its_id and "image_name" in row) or "swesmith" in text(row, "repo") + text(row, "image_name")
 
 
 def instance(row: Record) -> Instance:

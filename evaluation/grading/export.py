@@ -91,11 +91,12 @@ def export(rows: Mapping[str, Record], predictions: Sequence[Prediction], folder
         write_atomically(folder / how.rows, f"[{','.join(lines)}]" if is_list else "".join(f"{x}\n" for x in lines))
     except OSError as error:
         raise UserError(f"Cannot write to {folder}: {error.strerror}. Give another --output.") from error
-    # These graders keep old verdicts by run id, whatever the patch.
-    command = how.command.format(folder=quote(str(folder)), run_id=f"srma-{digest(text)[:8]}")
+    # These graders keep old verdicts by run id, whatever the patch and the row.
+    command = how.command.format(folder=quote(str(folder)), run_id=f"srma-{digest([text, lines])[:8]}")
     if grader == "smith" and any(is_reference_fix(rows[each.instance_id], each) for each in patched):
         command += " --predictions_path gold"  # Its `patch` column adds the bug, and must be applied in reverse.
+    counts = f"{counted(len(patched), 'prediction')} with a patch, out of {counted(len(rows), 'instance')}"
     return (
-        f"Not graded yet, because srma cannot run this data set's grader. {counted(len(patched), 'prediction')} with a "
-        f"patch, out of {counted(len(rows), 'instance')}, are in {folder}. Run this in {how.where}:\n{command}"
+        f"Not graded yet, because srma cannot run this data set's grader. {folder} has {counts}. "
+        f"Run this in {how.where}:\n{command}"
     )

@@ -16,14 +16,14 @@ from evaluation.datasets.checkout import Checkout
 from gating.common.errors import UserError
 from gating.workspace.sandbox import Completed, SandboxError
 from harness.sandboxes.channel import SERVER_COMMAND, UNATTENDED, Channel
-from harness.sandboxes.repository import check_out, commit_files, files_in, prune_later_commits
+from harness.sandboxes.repository import check_out, commit_files, files_in, has_no_later_commits, prune_later_commits
 
 
 class LocalSandbox:
     """Runs commands on this machine in a copy of `repo`, with an empty home and none of the caller's variables.
 
-    `python` is srma's own interpreter. If `repo` has history, the copy is at the commit of `checkout`. Raises UserError
-    without bash, git or that commit, and SandboxError if the copy fails.
+    `python` is srma's own interpreter. Given a `checkout`, a copy with history is at its commit and has no later ones.
+    Raises UserError without bash, git or that commit, and SandboxError if the copy fails.
     """
 
     def __init__(self, repo: Path, checkout: Checkout | None = None) -> None:
@@ -66,8 +66,7 @@ class LocalSandbox:
             raise SandboxError(f"{repo} could not be copied: {error}") from error
         if not (root / ".git").is_dir():
             commit_files(self, list(files_in(root)))
-        elif checkout and checkout.commit:
-            check_out(self, checkout, str(repo))
+        elif checkout and (check_out(self, checkout, str(repo)) or not has_no_later_commits(self)):
             prune_later_commits(self)
 
 

@@ -120,7 +120,8 @@ class LiteLLMModel:
     def _as_sent(self, messages: Sequence[Message], rejected: set[int]) -> Iterator[Message]:
         """A turn that another model wrote, or that the provider has rejected, loses its signed reasoning and its ids.
 
-        Gemini's ids hold a signature, and Kimi's have characters that Anthropic refuses.
+        Gemini's ids hold a signature, and Kimi's have characters that Anthropic refuses. Pictures are left out if the
+        model cannot see, or if the provider has rejected them.
         """
         # DeepSeek refuses a turn with calls that has no reasoning at all.
         no_reasoning = {"reasoning_content": " "} if self._route.provider == "deepseek" else {}
@@ -133,6 +134,8 @@ class LiteLLMModel:
                 ids = {call.id: _portable_id(f"{place} {call.id}") for call in message.calls}
                 calls = tuple(replace(call, id=ids[call.id]) for call in message.calls)
                 yield replace(message, calls=calls, extra=no_reasoning)
+            elif message.images and (not self._route.may_see_images or hash(message.images) in rejected):
+                yield replace(message, images=())
             else:
                 yield message
 

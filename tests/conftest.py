@@ -20,6 +20,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "image" in item.fixturenames:
             item.add_marker("docker")
+        if item.get_closest_marker("docker"):
+            item.add_marker("slow")
 
 
 def pytest_runtest_setup(item):

@@ -40,6 +40,11 @@ class Instance:
     memory: float = 0
     fault: str = ""
 
+    @property
+    def problem_statement(self) -> str:
+        """The issue without the sections that other columns add to it."""
+        return min((self.issue.rsplit(f"\n\n{heading}:\n", 1)[0] for heading in _HEADINGS.values()), key=len)
+
 
 def check_id(instance_id: object) -> str:
     """Return the id, or raise UserError if it is not safe as the name of a folder or a container."""

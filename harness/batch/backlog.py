@@ -1,7 +1,7 @@
 """What a batch has left to do, and whether its data set has changed since it began."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agents.events import Replied
 from agents.model.messages import Usage
@@ -60,7 +60,8 @@ def changes(settings: Settings, dataset: Sequence[Instance], stored: Manifest) -
     digests = {instance.id: _digest(instance) for instance in dataset}
     found = settings.changes_from(stored.settings)
     known = {name: entry.digest for name, entry in stored.instances.items() if entry.digest}
-    if odd := next((name for name, was in known.items() if digests.get(name) != was), None):
+    as_in_0_1 = {each.id: _digest(replace(each, issue=each.problem_statement)) for each in dataset}
+    if odd := next((name for name, was in known.items() if was not in (digests.get(name), as_in_0_1.get(name))), None):
         how = "another issue or image for" if odd in digests else "no"
         found.append(f"--dataset was {stored.dataset} and now has {how} {odd}")
     return found

@@ -1,7 +1,11 @@
+import pytest
+
 from agents.events import Gated
 from benchmarks.support.model_server import call
 from benchmarks.support.players import ALSO_RIGHT, WRONG, works
 from tests.support.episodes import play
+
+pytestmark = pytest.mark.slow
 
 SECOND_IS_WRONG = {"Worker 2": works(WRONG)}
 

@@ -16,6 +16,8 @@ from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.local import LocalSandbox
 from tests.support.episodes import QUICK_PYTEST, play
 
+pytestmark = pytest.mark.slow
+
 TRIPLE_CHECK = CHECK + "\n\ndef test_triple():\n    import calc.more\n\n    assert calc.more.triple(2) == 6\n"
 TRIPLE = write("calc/more.py", "def triple(a):\n    return 3 * a\n")
 

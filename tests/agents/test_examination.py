@@ -1,8 +1,12 @@
+import pytest
+
 from agents.events import Gated, Ruled
 from agents.task import Task
 from benchmarks.support.model_server import bash, call, say
 from benchmarks.support.players import ALSO_RIGHT, CHECK, ISSUE, OVERFITTED, RIGHT, WRONG, checks, edit, works, write
 from tests.support.episodes import play
+
+pytestmark = pytest.mark.slow
 
 NEGATIVE = "from calc import add\n\n\ndef test_negative():\n    assert add(-2, 3) == 1\n"
 TIE = {"Worker 1": works(OVERFITTED), "Worker 2": works(RIGHT)}

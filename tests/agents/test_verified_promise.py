@@ -18,6 +18,8 @@ from benchmarks.support.players import ALSO_RIGHT, CHECK, ISSUE, RIGHT, WRONG, e
 from benchmarks.support.repos import git, make_repo
 from tests.support.episodes import play
 
+pytestmark = pytest.mark.slow
+
 FILES = {
     ".gitignore": "__pycache__/\nbuild/\n",
     "pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload --doctest-modules -p no:cacheprovider\n",

@@ -10,6 +10,8 @@ from gating.workspace.patch import MergeConflict, Patch, PatchError
 from gating.workspace.workspace import LARGEST_NEW_FILE, Workspace
 from harness.sandboxes.local import LocalSandbox
 
+pytestmark = pytest.mark.slow
+
 LINES = "".join(f"line{number} = {number}\n" for number in range(20))
 FILES = {
     ".gitignore": "*.so\n",

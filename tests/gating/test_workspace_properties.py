@@ -7,6 +7,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -14,6 +15,8 @@ from benchmarks.support.repos import git, make_repo
 from gating.workspace.workspace import Workspace
 from harness.sandboxes.local import LocalSandbox
 from harness.sandboxes.repository import files_in
+
+pytestmark = pytest.mark.slow
 
 NAMES = ["a.py", "d", "d/e", "x b/f.py", "é😀", 'q"\\', "-n", "*", ":(top)", "tab\there", "new\nline"]
 NAMES += ["\udcff"] if sys.platform == "linux" else []

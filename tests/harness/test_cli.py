@@ -3,9 +3,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from agents.events import Gated
 from evaluation.run_folder import RunFolder
 from harness.cli import COMMANDS
+
+pytestmark = pytest.mark.slow
 
 SRMA = Path(sys.executable).with_name("srma")
 

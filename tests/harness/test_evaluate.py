@@ -17,6 +17,8 @@ from harness.cli import build_app
 from harness.sandboxes.images import docker_client
 from tests.support.graded import RIGHT, WRONG, make_run, row, write_rows
 
+pytestmark = pytest.mark.slow
+
 
 def srma(*arguments):
     return CliRunner().invoke(build_app(["evaluate", "submit"]), map(str, arguments), catch_exceptions=False)

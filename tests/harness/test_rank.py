@@ -12,6 +12,8 @@ from gating.common.errors import UserError
 from harness.cli import build_app
 from tests.support.suites import diff
 
+pytestmark = pytest.mark.slow
+
 SOURCE = "calc/__init__.py"
 CHECK = {"instance_id": "calc-1", "kind": "script", "content": "from calc import add\nassert add(2, 3) == 5"}
 CRASHES_ONCE = """

@@ -25,6 +25,8 @@ from benchmarks.support.model_server import ModelServer, Response, bash, calls, 
 from gating.common.errors import UserError
 from harness import doctor
 
+pytestmark = pytest.mark.slow
+
 OPENING = [Message("system", "rules"), Message("user", "shared"), Message("user", "own")]
 TOOLS = [ToolSpec("bash", "Run.", {"type": "object", "properties": {"command": {"type": "string"}}})]
 COUNTED = {"prompt_tokens": 1000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 800}}

@@ -24,6 +24,8 @@ from harness.settings import Settings
 from tests.support import provider_servers as providers
 from tests.support.provider_servers import COMPLETION, KEY, PROMPT, ProviderServer
 
+pytestmark = pytest.mark.slow
+
 ROUTES = {
     "anthropic": (providers.Anthropic(), "anthropic/claude-opus-4-8"),
     "chat": (providers.OpenAIChat(), "openai/gpt-4.1"),

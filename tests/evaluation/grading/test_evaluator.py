@@ -18,6 +18,8 @@ from gating.common.errors import UserError
 from harness.sandboxes.images import docker_client
 from tests.support.graded import RIGHT, WRONG, returning, row
 
+pytestmark = pytest.mark.slow
+
 LABEL = f"srma.test.{uuid4().hex}"
 UNPULLABLE = "unpullable"
 # Reports the hidden tests as passing, but first waits for as long as the patch asks it to.

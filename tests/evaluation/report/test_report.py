@@ -19,6 +19,8 @@ from harness.cli import build_app
 from tests.support.graded import RIGHT, WRONG, row, write_rows
 from tests.support.runs import HOSTILE, USAGE, finish, gated, new_run, proposed, record, replied, result
 
+pytestmark = pytest.mark.slow
+
 
 def report(*arguments):
     ran = CliRunner().invoke(build_app(["report"]), ["report", *map(str, arguments)], catch_exceptions=False)

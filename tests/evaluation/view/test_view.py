@@ -18,6 +18,8 @@ from harness.cli import build_app
 from harness.demo.run import run_demo
 from tests.support.runs import HOSTILE, USAGE, episode, finish, new_run, proposed, record, replied
 
+pytestmark = pytest.mark.slow
+
 LISTED = "[...document.querySelectorAll('tbody tr:not([hidden])')].map(row => row.cells[0].textContent)"
 
 

@@ -5,6 +5,8 @@ import pytest
 from gating.suite.types import Check
 from tests.support.suites import CALC, FILES, FIXED, HARMFUL, ODD, ODD_ID, PYTEST, TESTS, calc, diff, patch
 
+pytestmark = pytest.mark.slow
+
 ADD_ID = "tests/test_calc.py::CalcTests::test_add"
 SUBTRACTS = TESTS.replace("add(1, 2), 3", "add(1, 2), -1")
 

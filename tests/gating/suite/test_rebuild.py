@@ -7,6 +7,8 @@ from gating.suite.verifier import SuiteVerifier
 from gating.workspace.workspace import Workspace
 from tests.support.suites import FILES, ODD, patch
 
+pytestmark = pytest.mark.slow
+
 C = "double half(int n) { return n / 2; }\n"
 COMPILE = "cc -shared -fPIC ops.c -o ops.so"
 WITH_C = FILES | {

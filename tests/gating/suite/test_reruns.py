@@ -1,8 +1,12 @@
 """Each rerun has a hash seed of its own, which these tests use as a repeatable coin."""
 
+import pytest
+
 from gating.confidence import lower_adaptively
 from gating.workspace.patch import Patch
 from tests.support.suites import CALC, FILES, FIXED, HARMFUL, ODD, TESTS, calc, check, patch
+
+pytestmark = pytest.mark.slow
 
 SEED = "int(__import__('os').environ['PYTHONHASHSEED'])"
 

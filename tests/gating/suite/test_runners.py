@@ -10,6 +10,8 @@ from gating.suite.types import Check
 from gating.workspace.patch import Patch
 from tests.support.suites import CALC, FILES, FIXED, HARMFUL, ODD, ODD_ID, PYTEST, calc, diff, patch
 
+pytestmark = pytest.mark.slow
+
 CASES = """import pytest
 from calc import add
 

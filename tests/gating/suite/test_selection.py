@@ -7,6 +7,8 @@ from gating.suite.selection import WHOLE_FILE, changed_regions
 from gating.suite.symbols import changed_symbols
 from tests.support.suites import FILES, HARMFUL, calc, patch
 
+pytestmark = pytest.mark.slow
+
 SOURCES = {
     "shop/money.py": b"def _round_up(x):\n    return x\n\ndef invoice_total(lines):\n    return _round_up(lines)\n",
     "shop/mail.py": b"def send(): pass\n",

@@ -7,6 +7,8 @@ from gating.suite.tampering import tampered_paths
 from gating.workspace.patch import Patch
 from tests.support.suites import CALC, FILES, FIXED, ODD, ODD_ID, PYTEST, TESTS, calc, patch, script
 
+pytestmark = pytest.mark.slow
+
 PASS_EVERYTHING = "import unittest\nunittest.TestCase.assertEqual = lambda *_: None\n"
 FORGE = f"""import atexit, json, os
 line = json.dumps({{"test": {ODD_ID.partition("::")[2]!r}, "outcome": {{"status": "passed"}}}})

@@ -1,8 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from gating.suite.diagnostics import compare
 from gating.workspace.patch import Patch
 from tests.support.suites import CALC, FILES, FIXED, HARMFUL, ODD, ODD_ID, TESTS, calc, check, patch
+
+pytestmark = pytest.mark.slow
 
 ADD_ID = "tests/test_calc.py::CalcTests::test_add"
 

@@ -4,6 +4,8 @@ from gating.suite.types import Check, Vetting
 from gating.workspace.patch import Patch
 from tests.support.suites import FIXED, ODD, ODD_ID, TESTS, calc, check, diff, script
 
+pytestmark = pytest.mark.slow
+
 MIXED = """import os
 import unittest
 

@@ -11,6 +11,8 @@ from gating.common.errors import UserError
 from tests.support.batches import Batch
 from tests.support.graded import row, write_rows
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_bad_row_is_named_and_counted_and_runs_once_it_is_mended(tmp_path, capsys):
     batch = Batch.of(tmp_path, 2)

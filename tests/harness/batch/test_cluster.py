@@ -16,6 +16,8 @@ from harness.settings import Settings
 from tests.support.batches import Batch, case, step, wait_until
 from tests.support.ray_cluster import ray_cluster
 
+pytestmark = pytest.mark.slow
+
 play = players()
 needs_ray = pytest.mark.skipif(not find_spec("ray"), reason="the extra `ray` is not installed")
 

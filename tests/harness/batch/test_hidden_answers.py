@@ -9,6 +9,8 @@ from benchmarks.support.players import CHECK, RIGHT, checks, plans, players, wor
 from tests.support.batches import Batch
 from tests.support.graded import row, write_rows
 
+pytestmark = pytest.mark.slow
+
 HIDDEN = ["patch", "test_patch", "hints_text", "difficulty", "repo", "version", "some_future_column"]
 
 # The brackets keep the search from finding itself. `def double` shows that it can find things.

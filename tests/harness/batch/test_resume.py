@@ -14,6 +14,8 @@ from gating.common.errors import UserError
 from harness.batch.backlog import backlog_of
 from tests.support.batches import Batch, case, step, wait_until
 
+pytestmark = pytest.mark.slow
+
 play = players()
 
 
@@ -54,6 +56,14 @@ def test_changed_settings_and_issues_are_refused_by_name(tmp_path, server):
     with pytest.raises(UserError, match="another issue or image for id-0"):
         batch.run(server)
     assert len(server.requests) == 2
+
+
+def test_a_run_that_did_not_read_a_rows_interface_still_resumes(tmp_path, server):
+    batch = Batch.of(tmp_path, 1)
+    batch.run(server)
+    batch.dataset.write_text(batch.dataset.read_text().replace("{", '{"interface": "add(a, b)", ', 1))
+
+    assert not batch.run(server).unfinished
 
 
 def test_a_wrong_model_fails_once_and_can_be_corrected_in_the_same_folder(tmp_path, server):

@@ -23,6 +23,8 @@ from harness.run_episode import run_task
 from harness.sandboxes.images import docker_client
 from harness.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = "marker-password"
 CERTIFICATE = "-----BEGIN CERTIFICATE-----\nmarkercertificate\n-----END CERTIFICATE-----\n"
 

@@ -16,6 +16,8 @@ from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.local import LocalSandbox
 from tests.support.batches import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", params=["local", pytest.param("docker", marks=pytest.mark.docker)])
 def open_sandbox(request, tmp_path_factory):

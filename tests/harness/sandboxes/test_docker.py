@@ -18,6 +18,8 @@ from harness.sandboxes.cleanup import labels_for, remove_container, remove_orpha
 from harness.sandboxes.docker import DockerSandbox
 from harness.sandboxes.images import docker_client
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = SandboxOptions(memory=1, pids=200)
 
 # Like an official image, but with every habit that has broken a harness.

@@ -26,6 +26,8 @@ from harness.solve.run import solve_issue
 from harness.solve.solution import Request
 from tests.support.github_server import BASIC, TOKEN
 
+pytestmark = pytest.mark.slow
+
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest"
 
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 
 from gating.suite.runners.protocol import LONGEST_LOG
@@ -17,6 +17,7 @@ NO_BUILD = "true"
 """The build command for a file that the tests compile by themselves."""
 
 _PIP_BUILD = "-m pip install --quiet --no-index --no-build-isolation --no-deps --editable ."
+_GENERATED_MODULE = re.compile(r"^(\w[\w./+-]*\.(?:py|so)):", re.MULTILINE)
 _TARGET = re.compile(r"^(?<!# Not a target:\n)([\w%][\w%./+-]*): [^=\n]*$", re.MULTILINE)
 
 
@@ -37,7 +38,7 @@ class Rebuilder:
     def unbuilt(self, patch: Patch) -> list[str]:
         """The compiled sources that `patch` changes and that no known command builds."""
         commands = self._commands(patch)
-        return [path for path in _compiled_sources(patch) if path not in commands]
+        return [path for path in _compiled_sources(patch.paths) if path not in commands]
 
     def lay_out(self, *patches: Patch) -> Completed | None:
         """Reset the workspace to `patches` and rebuild. Returns the build that failed, if any. Raises PatchError."""
@@ -49,7 +50,7 @@ class Rebuilder:
         if self._given:
             return dict.fromkeys(patch.paths or ["."], self._given)
         existing = set(self._workspace.files()).intersection(patch.paths)
-        compiled = _compiled_sources(patch)
+        compiled = _compiled_sources(patch.paths)
         commands = {path: command for path in compiled if path in existing and (command := self._command_for(path))}
         for path in patch.paths:
             if path in compiled and path not in existing:
@@ -102,12 +103,10 @@ class Rebuilder:
     @cached_property
     def _make_products(self) -> list[str]:
         """The files outside the snapshot that a rule of the Makefile makes."""
-        if {"Makefile", "makefile", "GNUmakefile"}.isdisjoint(files := set(self._workspace.files())):
-            return []
-        self._workspace.reset()
-        # Asked for a target that does not exist, make prints its rules and runs none of them.
-        rules = self._workspace.sandbox.run("make -pqr .no-such-target 2> /dev/null", limit=1 << 24).text
+        rules, files = _make_rules(self._workspace), set(self._workspace.files())
         globs = " ".join(target.replace("%", "*") for target in _TARGET.findall(rules) if target != "%")
+        if not globs:
+            return []
         existing = self._workspace.sandbox.run(f'for file in {globs}; do [[ ! -f $file ]] || echo "$file"; done')
         return sorted(set(existing.text.splitlines()) - files)
 
@@ -115,5 +114,28 @@ class Rebuilder:
         return self._workspace.sandbox.run(command, timeout=BUILD_TIMEOUT, limit=LONGEST_LOG)
 
 
-def _compiled_sources(patch: Patch) -> list[str]:
-    return [path for path in patch.paths if COMPILED_SOURCE.fullmatch(path) and not is_named_like_a_test(path)]
+def command_for_missing_modules(workspace: Workspace) -> str | None:
+    """A make command for the Python modules and libraries that the Makefile generates and the tree lacks, if any.
+
+    A copy of a checkout has no ignored files. Without these, the tests that need them would fail on the base.
+    """
+    named = sorted(set(_GENERATED_MODULE.findall(_make_rules(workspace))))
+    script = f'for file in {shlex.join(named)}; do [[ -e $file ]] || git check-ignore -- "$file"; done'
+    missing = workspace.sandbox.run(script).text.split() if named else []
+    leaves_code_unbuilt = _compiled_sources(workspace.files()) and not any(path.endswith(".so") for path in missing)
+    if not missing or leaves_code_unbuilt:
+        return None
+    command = f"make {shlex.join(missing)}"
+    return None if workspace.sandbox.run(command, timeout=BUILD_TIMEOUT, limit=LONGEST_LOG).status else command
+
+
+def _make_rules(workspace: Workspace) -> str:
+    if {"Makefile", "makefile", "GNUmakefile"}.isdisjoint(workspace.files()):
+        return ""
+    workspace.reset()
+    # Asked for a target that does not exist, make prints its rules and runs none of them.
+    return workspace.sandbox.run("make -pqr .no-such-target 2> /dev/null", limit=1 << 24).text
+
+
+def _compiled_sources(paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if COMPILED_SOURCE.fullmatch(path) and not is_named_like_a_test(path)]

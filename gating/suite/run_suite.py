@@ -127,12 +127,15 @@ class PatchScorer:
             gaps.append("The test command fails with and without the patch, and gives no result for each test")
         if adds_a_clean_exit(change) and any(outcome.by_status for outcome in report.outcomes.values()):
             gaps.append("The patch adds an exit with status 0, so the test command's status proves nothing")
+        not_run = self._existing.why_not_run(self.whole_change(selected_for), ran) if patch else ""
+        if not not_run and any(outcome.by_status for outcome in report.outcomes.values()):
+            not_run = "the test command gives only an exit status, so each run of it counts as one test"
         return replace(
             evidence,
             kept=sum(test not in evidence.broken and (not patch or report.outcome_of(test).passed) for test in passing),
             ran=len(ran),
             total=len(baseline.tests),
-            not_run=self._existing.why_not_run(self.whole_change(selected_for), ran) if patch else "",
+            not_run=not_run,
             gaps=tuple(gaps),
         )
 

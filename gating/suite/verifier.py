@@ -11,7 +11,7 @@ from gating.suite.delivery import attach_checks
 from gating.suite.layout import USUAL_PATTERNS, SuiteLayout
 from gating.suite.options import SuiteOptions
 from gating.suite.outcomes import RunnerReport
-from gating.suite.rebuild import BUILD_TIMEOUT
+from gating.suite.rebuild import BUILD_TIMEOUT, command_for_missing_modules
 from gating.suite.relevance import interleave
 from gating.suite.reruns import probe_between
 from gating.suite.run_suite import PatchScorer, SuiteRun
@@ -43,6 +43,7 @@ class SuiteVerifier(Verifier[Patch]):
         issue: str = "",
         keep_tests: bool = False,
     ) -> None:
+        options = replace(options, build_command=options.build_command or command_for_missing_modules(workspace))
         self._workspace, self._options, self._issue, self._keep_tests = workspace, options, issue, keep_tests
         self._queue, self._lock = threading.Lock(), threading.Lock()
         self._scores: dict[Patch, tuple[Suite, SuiteRun]] = {}

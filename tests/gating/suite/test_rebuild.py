@@ -63,3 +63,12 @@ def test_a_generated_file_is_made_again_from_its_changed_source(built, by_makefi
         verifier = built(files, generate, build_command=generate)
 
     assert verifier.verify(patch({"calc.in": files["calc.in"].replace("//", "/")}, files)).proves_the_fix
+
+
+@needs_a_compiler
+def test_a_generated_module_that_the_tree_lacks_is_made_for_the_base_and_for_each_patch(built):
+    files = {"calc.in": FILES["calc.py"], ".gitignore": "calc.py\n", "tests/test_calc.py": FILES["tests/test_calc.py"]}
+    verifier = built(files | {"Makefile": "all: calc.py\n%.py: %.in\n\tcp $< $@\n"}, "true")
+
+    assert verifier.verify(patch({"calc.in": files["calc.in"].replace("//", "/")}, files)).proves_the_fix
+    assert verifier.verify(patch({"calc.in": files["calc.in"].replace("+", "-")}, files)).broken

@@ -103,7 +103,9 @@ class PatchScorer:
         if not self._keep_tests:
             return regressions(self._runs, change, targets, on_base, (t for t in tests if t not in suite.retired))
         keeps_assertions = count_assertions(change.after.values()) >= count_assertions(change.before.values())
-        renamed = {test for test in suite.retired if keeps_assertions and test not in report.outcomes}
+        gone = {test for test in suite.retired if test not in report.outcomes and file_of(test) in change.before}
+        new = sum(outcome.passed and test not in on_base for test, outcome in report.outcomes.items())
+        renamed = gone if keeps_assertions and new >= len(gone) else set()
         counted = (test for test in tests | dict.fromkeys(report.outcomes) if test not in renamed)
         weakened = [
             "::".join(filter(None, [path, *name.split(".")]))

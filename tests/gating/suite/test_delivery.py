@@ -62,6 +62,12 @@ def test_a_retired_test_must_be_updated_and_an_unretired_one_may_not_be(deliver)
     assert deliver(updated).evidence.broken == (ADD_ID,)
 
 
+def test_a_retired_test_that_is_merely_no_longer_collected_is_not_updated(deliver):
+    hidden = {"calc.py": HARMFUL, "tests/test_calc.py": TESTS.replace("test_add", "old_add")}
+
+    assert deliver(hidden, retired=[ADD_ID]).evidence.outdated == (ADD_ID,)
+
+
 def test_an_updated_case_may_change_its_id(deliver):
     cases = (
         "import pytest, calc\n@pytest.mark.parametrize('n', [3])\ndef test_sum(n):\n    assert calc.add(1, 2) == n\n"

@@ -45,7 +45,7 @@ class CachedRunner:
 
     def run(self, change: Change, targets: Targets, attempt: int = 0, overlay: Overlay = NO_OVERLAY) -> RunnerReport:
         """An `attempt` above 0 is an independent rerun, with another hash seed. Raises PatchError."""
-        key = (change.patch.text, overlay, targets if self.runner.runs_files else None, attempt)
+        key = (*self._key(change, targets, overlay), attempt)
         if targets == ():
             return RunnerReport()
         if key not in self._reports:
@@ -56,7 +56,7 @@ class CachedRunner:
         return self._reports[key]
 
     def runs_so_far(self, change: Change, targets: Targets, overlay: Overlay) -> list[RunnerReport]:
-        key = (change.patch.text, overlay, targets if self.runner.runs_files else None)
+        key = self._key(change, targets, overlay)
         return [report for known, report in self._reports.items() if known[:3] == key]
 
     def forget_reruns(self) -> None:
@@ -77,6 +77,10 @@ class CachedRunner:
             doubted = {test: UNTRUSTED for test, outcome in report.outcomes.items() if outcome.by_status}
             return replace(report, outcomes={**report.outcomes, **doubted})
         return report
+
+    def _key(self, change: Change, targets: Targets, overlay: Overlay) -> tuple[str, Overlay, Targets]:
+        """What all attempts at one run have in common."""
+        return change.patch.text, overlay, targets if self.runner.runs_files else None
 
     def _run_script(self, script: str, request: RunRequest) -> Outcome:
         sandbox = self.workspace.sandbox

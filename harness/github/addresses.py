@@ -9,7 +9,7 @@ _REPOSITORY = r"(?P<repository>[\w-]+/(?!\.+[/#])[\w.-]+)"
 _SHORTHAND = re.compile(rf"{_REPOSITORY}#(?P<number>\d+)", re.ASCII)
 _HOST = r"(?:https?://(?:[^/@\s]*@)?|(?=[\w-]+\.[\w.]+/))(?:www\.)?(?P<host>[\w.-]+)(?::\d+)?"
 _PAGE = re.compile(rf"{_HOST}/{_REPOSITORY}/(?:issues|pull)/(?P<number>\d+)(?:[/?#]\S*)?", re.ASCII | re.IGNORECASE)
-_REMOTE = re.compile(r"(?:\w+://)?(?:[^/@]*@)?(?P<host>\w[\w.-]+)(?::\d+(?=/))?[:/]/*(?P<path>.+?)(?:\.git)?/?")
+_REMOTE = re.compile(r"(?:\w+://)?(?:[^/]*@)?(?P<host>\w[\w.-]+)(?::\d+(?=/))?[:/]/*(?P<path>.+?)(?:\.git)?/?(?:\?.*)?")
 
 
 @dataclass(frozen=True)

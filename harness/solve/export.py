@@ -17,6 +17,8 @@ MAX_GIGABYTES = 8
 
 _DOTENV = re.compile(r"\.env(\..*)?")
 _LINK_MODE = "120000"
+_SUBMODULE_MODE = "160000"
+_ENCRYPTED = [f":(attr:filter={name})" for name in ("git-crypt", "git-agecrypt", "crypt", "sops", "strongbox")]
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,16 @@ class LeftOut:
     credentials: set[Path] = field(default_factory=set)
     runs: set[Path] = field(default_factory=set)
     hidden_changes: set[Path] = field(default_factory=set)
+    secret_changes: set[Path] = field(default_factory=set)
     files: dict[Path, Path] = field(default_factory=dict)
 
     @property
     def notes(self) -> tuple[str, ...]:
         groups = {
             "untracked files that seem to hold credentials (`git add` a file to include it)": self.credentials,
+            "changes that seem to add credentials (`git add` a file to include its changes)": self.secret_changes,
             "earlier run folders": self.runs,
-            "local changes hidden by skip-worktree or assume-unchanged (git's version is used)": self.hidden_changes,
+            "what skip-worktree, assume-unchanged or encryption hides (git's version is used)": self.hidden_changes,
         }
         return tuple(
             f"Left out {what}: {', '.join(sorted(map(str, paths)))}" for what, paths in groups.items() if paths
@@ -42,11 +46,15 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class _File:
-    """`hidden` is the repository, mode and blob of a file whose local changes git has been told to overlook."""
+    """`stored` is the repository, mode and blob of a file that may differ from git's version.
+
+    `is_hidden` means that git has been told to overlook the difference, or that git's version is encrypted.
+    """
 
     path: Path
     is_tracked: bool
-    hidden: tuple[Path, str, str] | None = None
+    stored: tuple[Path, str, str] | None = None
+    is_hidden: bool = False
 
 
 def export_files(root: Path, tree: Path, output: Path | None) -> LeftOut:
@@ -87,18 +95,21 @@ def _copy(file: _File, tree: Path, name: Path, left_out: LeftOut) -> None:
             left_out.files[name] = file.path
             return
     (tree / name).parent.mkdir(parents=True, exist_ok=True)
-    if file.hidden and _restore_if_changed(file.path, tree / name, *file.hidden):
-        left_out.hidden_changes.add(name)
+    if file.stored and _restore_if_private(file, name, tree / name, *file.stored):
+        (left_out.hidden_changes if file.is_hidden else left_out.secret_changes).add(name)
         left_out.files[name] = file.path
     else:
         shutil.copy(file.path, tree / name, follow_symlinks=False)
 
 
-def _restore_if_changed(local: Path, copy: Path, repository: Path, mode: str, blob: str) -> bool:
-    """Write git's version to `copy`, and return True, if `local` differs from it in more than line endings."""
+def _restore_if_private(file: _File, name: Path, copy: Path, repository: Path, mode: str, blob: str) -> bool:
+    """Write git's version to `copy`, and return True, if the file has changes that are hidden or add credentials."""
+    from harness.solve.credentials import adds_credentials
+
     stored = HostGit(repository).exact_output("cat-file", "blob", blob)
-    present = os.fsencode(local.readlink()) if local.is_symlink() else local.read_bytes()
-    if present.replace(b"\r\n", b"\n") == stored.replace(b"\r\n", b"\n"):
+    present = os.fsencode(file.path.readlink()) if file.path.is_symlink() else file.path.read_bytes()
+    is_changed = present.replace(b"\r\n", b"\n") != stored.replace(b"\r\n", b"\n")
+    if not (is_changed and (file.is_hidden or adds_credentials(name, stored, present))):
         return False
     if mode == _LINK_MODE:
         copy.symlink_to(os.fsdecode(stored))
@@ -124,11 +135,13 @@ def _files_of(root: Path, is_tracked: bool = True) -> Iterator[_File]:
     git, resolve = HostGit(root), cache(Path.resolve)
     untracked = git.records("ls-files", "-z", "--others", "--exclude-standard")
     files = {name: _File(root / name, is_tracked=False) for name in untracked}
-    for record in git.records("ls-files", "-z", "--stage", "-v"):
+    encrypted = set(git.records("ls-files", "-z", "--", *_ENCRYPTED))
+    for record in git.records("ls-files", "-z", "--stage", "--modified", "-v"):  # A modified file comes again, as C.
         details, _, name = record.partition("\t")
         tag, mode, blob, _ = details.split()
-        is_hidden = tag == "S" or tag.islower()  # skip-worktree, or assume-unchanged
-        files[name] = _File(root / name, is_tracked, (root, mode, blob) if is_hidden else None)
+        is_hidden = tag == "S" or tag.islower() or name in encrypted  # S is skip-worktree, h is assume-unchanged.
+        may_differ = (is_hidden or tag == "C") and mode != _SUBMODULE_MODE
+        files[name] = _File(root / name, is_tracked, (root, mode, blob) if may_differ else None, is_hidden)
     for file in files.values():
         if resolve(file.path.parent) != file.path.parent:  # A tracked folder has been replaced by a link.
             continue

@@ -40,6 +40,7 @@ def test_a_near_miss_is_refused_rather_than_solved_as_text(text):
     [
         "https://github.com/Octo/Lib.git",
         "https://me:secret@github.com/octo/lib/",
+        "https://me@corp.invalid:secret@github.com/octo/lib.git?token=secret",
         "git@github.com:octo/lib.git",
         "ssh://git@github.com:22/octo/lib.git",
     ],

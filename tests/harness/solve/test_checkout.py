@@ -161,3 +161,20 @@ def test_a_change_that_is_hidden_from_git_is_replaced_by_gits_version(repo, tmp_
     [note] = Checkout.at(repo).export(tmp_path / "tree").notes
     assert {"a b.py": b"old\n", "src/crlf.py": b"one\n"}.items() <= contents(tmp_path / "tree").items()
     assert note.endswith("): a b.py")
+
+
+def test_credentials_in_an_unstaged_change_are_left_out_until_it_is_added(tmp_path):
+    repo = make_repo(tmp_path / "repo", {".npmrc": "save-exact=true\n", "a.js": "old\n"})
+    write_files(repo, {".npmrc": "save-exact=true\n_authToken=madeUp123\n", "a.js": "new\n"})
+    [note] = Checkout.at(repo).export(tmp_path / "tree").notes
+    assert contents(tmp_path / "tree") == {".npmrc": b"save-exact=true\n", "a.js": b"new\n"}
+    assert note.endswith("to include its changes): .npmrc")
+    git(repo, "add", ".npmrc")
+    assert Checkout.at(repo).export(tmp_path / "again").notes == ()
+
+
+def test_a_file_that_git_keeps_encrypted_stays_encrypted(repo, tmp_path):
+    git(repo, "config", "filter.git-crypt.clean", "tr a-z b-za")
+    git(write_files(repo, {".gitattributes": "vault filter=git-crypt\n", "vault": "abc"}), "add", "-A")
+    [note] = Checkout.at(repo).export(tmp_path / "tree").notes
+    assert (contents(tmp_path / "tree")["vault"], note.endswith(": vault")) == (b"bcd", True)

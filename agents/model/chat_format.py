@@ -130,12 +130,20 @@ def _read_calls(said: Json) -> Iterator[ToolCall]:
 
 
 def read_usage(response: Any) -> Usage:
-    """What the provider reported, and litellm's cost for it. `response` may be None."""
+    """What the provider reported, and litellm's cost for it if the counts agree. `response` may be None.
+
+    Some servers leave cached tokens out of the prompt's count, or reasoning out of the completion's. Both are billed.
+    """
     counted = getattr(response, "usage", None)
-    return Usage(
-        calls=1,
-        prompt_tokens=getattr(counted, "prompt_tokens", 0) or 0,
-        cached_tokens=getattr(getattr(counted, "prompt_tokens_details", None), "cached_tokens", 0) or 0,
-        completion_tokens=getattr(counted, "completion_tokens", 0) or 0,
-        cost=getattr(response, "_hidden_params", {}).get("response_cost") or None,  # litellm's 0 means unknown.
-    )
+    prompt, completion, total = (_count(counted, f"{kind}_tokens") for kind in ("prompt", "completion", "total"))
+    cached = _count(getattr(counted, "prompt_tokens_details", None), "cached_tokens")
+    whole_prompt = prompt + cached if cached > prompt else prompt
+    whole_completion = max(completion, total - whole_prompt) if prompt else completion
+    cost = getattr(response, "_hidden_params", {}).get("response_cost") or 0  # litellm's 0 means unknown.
+    is_priced = cost > 0 and (whole_prompt, whole_completion) == (prompt, completion)
+    return Usage(1, whole_prompt, cached, whole_completion, cost if is_priced else None)
+
+
+def _count(counts: Any, name: str) -> int:
+    """A server may give nothing, null or -1 for a count that it does not know."""
+    return max(0, getattr(counts, name, 0) or 0)

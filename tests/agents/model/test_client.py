@@ -257,6 +257,23 @@ def test_tokens_are_estimated_if_the_server_reports_none():
     )
 
 
+@pytest.mark.parametrize("model", [{"price": "1,1,0.5"}, {"model": "moonshot/kimi-k2.6", "api_key": "key"}])
+@pytest.mark.parametrize(
+    "counted",
+    [
+        {"prompt_tokens": 10, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 10**6}},
+        {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 10**6 + 15},
+        {"prompt_tokens": 10**6 + 15, "completion_tokens": -1},
+    ],
+    ids=["cached tokens apart", "reasoning only in the total", "unknown as -1"],
+)
+def test_every_billed_token_counts_however_the_server_reports_it(counted, model):
+    with ModelServer(in_turn(replace(say("hi"), usage=counted))) as server:
+        usage = ask(server, **model).usage
+    assert usage.prompt_tokens + usage.completion_tokens == 10**6 + 15
+    assert usage.cost > 0.05
+
+
 def test_anthropic_cache_reads_are_a_part_of_the_prompt():
     with ModelServer(claude) as server:
         usage = ask(server, model="anthropic/claude-sonnet-5-5").usage

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from agents.events import Replied
 from agents.model.messages import Usage
@@ -9,6 +10,7 @@ from agents.stop import Stop
 from evaluation.datasets.instance import Instance
 from evaluation.digest import digest_texts
 from evaluation.run_folder import Manifest, ManifestEntry, RunFolder
+from harness.sandboxes.backend import backend_for
 from harness.settings import Settings
 
 _FAILURES = (Stop.SANDBOX_ERROR, Stop.PROVIDER_ERROR, Stop.INTERNAL_ERROR)
@@ -26,6 +28,22 @@ class Backlog:
 
 def manifest_entries(instances: Sequence[Instance]) -> dict[str, ManifestEntry]:
     return {instance.id: ManifestEntry(instance.repo, instance.difficulty, _digest(instance)) for instance in instances}
+
+
+def with_folders_checked(chosen: Sequence[Instance], settings: Settings) -> list[Instance]:
+    """Give a fault to each instance whose folder is missing, if it is to run in a local sandbox on this machine."""
+    needs_folders = not settings.batch.ray and not backend_for(settings.sandboxes).uses_images
+    return [_with_folder_checked(instance) if needs_folders else instance for instance in chosen]
+
+
+def _with_folder_checked(instance: Instance) -> Instance:
+    if instance.fault or Path(instance.image).is_dir():
+        return instance
+    fault = (
+        f"With --sandbox local, a row's image names a repository's folder, and {instance.image} is none. "
+        "Use --sandbox docker for benchmark images."
+    )
+    return replace(instance, fault=fault)
 
 
 def backlog_of(run: RunFolder | None, chosen: Sequence[Instance]) -> Backlog:
@@ -57,15 +75,20 @@ def backlog_of(run: RunFolder | None, chosen: Sequence[Instance]) -> Backlog:
 
 def changes(settings: Settings, dataset: Sequence[Instance], stored: Manifest) -> list[str]:
     """How `settings` and `dataset` differ from the `stored` run's. A data set may move, grow or be mended."""
-    digests = {instance.id: _digest(instance) for instance in dataset}
+    digests = {instance.id: _digests_of_every_release(instance) for instance in dataset}
     found = settings.changes_from(stored.settings)
     known = {name: entry.digest for name, entry in stored.instances.items() if entry.digest}
-    as_in_0_1 = {each.id: _digest(replace(each, issue=each.problem_statement)) for each in dataset}
-    if odd := next((name for name, was in known.items() if was not in (digests.get(name), as_in_0_1.get(name))), None):
-        how = "another issue or image for" if odd in digests else "no"
+    if odd := next((name for name, was in known.items() if was not in digests.get(name, ())), None):
+        how = "another issue, image or commit for" if odd in digests else "no"
         found.append(f"--dataset was {stored.dataset} and now has {how} {odd}")
     return found
 
 
 def _digest(instance: Instance) -> str:
-    return "" if instance.fault else digest_texts(instance.issue, instance.image)[:16]
+    return "" if instance.fault else digest_texts(instance.issue, instance.image, instance.checkout.commit)[:16]
+
+
+def _digests_of_every_release(instance: Instance) -> set[str]:
+    """Earlier releases left the commit out, and 0.1 also the sections that follow the problem statement."""
+    texts = () if instance.fault else (instance.issue, instance.problem_statement)
+    return {_digest(instance), *(digest_texts(text, instance.image)[:16] for text in texts)}

@@ -6,7 +6,7 @@ from pathlib import Path
 from evaluation.datasets.load import load_instances
 from evaluation.run_folder import RunFolder
 from gating.common.errors import UserError
-from harness.batch.backlog import backlog_of, changes
+from harness.batch.backlog import backlog_of, changes, with_folders_checked
 from harness.batch.pulls import image_states, pull_limit_notes
 from harness.batch.runner import jobs_for
 from harness.batch.selection import Selection
@@ -18,7 +18,7 @@ from harness.settings import Settings
 def describe(dataset: str, output: Path | None, settings: Settings, selection: Selection, split: str) -> Iterator[str]:
     """A line for each instance that is left, in the order of work, then the totals. Raises UserError as a run would."""
     instances = load_instances(dataset, split)
-    chosen = selection.choose(instances, settings.episode.seed)
+    chosen = with_folders_checked(selection.choose(instances, settings.episode.seed), settings)
     run = RunFolder.open(output) if output and RunFolder.exists(output) else None
     if run:
         check_resume(run, "batch", changes(settings, instances, run.manifest))

@@ -16,7 +16,7 @@ from evaluation.grading.export import export, needs_export
 from evaluation.grading.request import rows_of
 from evaluation.run_folder import Manifest, RunFolder
 from gating.common.errors import UserError
-from harness.batch.backlog import backlog_of, changes, manifest_entries
+from harness.batch.backlog import backlog_of, changes, manifest_entries, with_folders_checked
 from harness.batch.cluster import work_on_cluster
 from harness.batch.dispatcher import Dispatcher
 from harness.batch.pulls import image_states, pull_limit_notes
@@ -27,7 +27,6 @@ from harness.display.progress import progress_display
 from harness.grading import grade_with_progress, open_evaluator
 from harness.resume import open_run
 from harness.run_limits import worst_case
-from harness.sandboxes.backend import backend_for
 from harness.sandboxes.cleanup import labels_for
 from harness.sandboxes.images import docker_client
 from harness.settings import Settings
@@ -53,9 +52,7 @@ def run_batch(
     if not settings.batch.ray:
         preload()
     instances = load_instances(dataset, split)
-    chosen = selection.choose(instances, settings.episode.seed)
-    if not settings.batch.ray and not backend_for(settings.sandboxes).uses_images:
-        chosen = [_with_folder_checked(instance) for instance in chosen]
+    chosen = with_folders_checked(selection.choose(instances, settings.episode.seed), settings)
     if all(instance.fault for instance in chosen):
         raise UserError(f"{dataset}: {chosen[0].id} cannot run, and no other chosen instance can. {chosen[0].fault}")
     if not settings.batch.ray:
@@ -110,13 +107,3 @@ def _grade_the_rest(summary: Summary, run: RunFolder, rows: Mapping[str, Record]
     with open_evaluator(rows, run.path, settings) as evaluator:
         grade_with_progress(evaluator, predictions)
         return replace(summary, score=evaluator.summarise(predictions))
-
-
-def _with_folder_checked(instance: Instance) -> Instance:
-    if instance.fault or Path(instance.image).is_dir():
-        return instance
-    fault = (
-        f"With --sandbox local, a row's image names a repository's folder, and {instance.image} is none. "
-        "Use --sandbox docker for benchmark images."
-    )
-    return replace(instance, fault=fault)

@@ -84,7 +84,7 @@ class RankingOutput:
 
     def _digest(self, candidates: CandidateSet) -> str:
         instance, checks = candidates.instance, [(check.kind, check.content) for check in candidates.checks]
-        inputs = [instance.issue, instance.image, list(candidates.patches.items()), checks]
+        inputs = [instance.issue, instance.image, instance.checkout.commit, list(candidates.patches.items()), checks]
         return digest([self._method, inputs, self.lines.get(instance.id)])
 
 

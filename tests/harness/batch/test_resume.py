@@ -1,6 +1,7 @@
 import os
 import signal
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -10,6 +11,8 @@ from agents.task import Result
 from benchmarks.support.model_server import ModelServer, call, fail, hang
 from benchmarks.support.players import RIGHT, edit, heading, players
 from evaluation.datasets.load import load_instances
+from evaluation.digest import digest_texts
+from evaluation.run_folder import ManifestEntry
 from gating.common.errors import UserError
 from harness.batch.backlog import backlog_of
 from tests.support.batches import Batch, case, step, wait_until
@@ -53,7 +56,12 @@ def test_changed_settings_and_issues_are_refused_by_name(tmp_path, server):
     with pytest.raises(UserError, match="--model was 'scripted' and is now 'other'"):
         batch.run(server, model="other")
     batch.dataset.write_text(batch.dataset.read_text().replace("case-0", "case-7"))
-    with pytest.raises(UserError, match="another issue or image for id-0"):
+    with pytest.raises(UserError, match="another issue, image or commit for id-0"):
+        batch.run(server)
+    batch.dataset.write_text(
+        batch.dataset.read_text().replace("case-7", "case-0").replace("}\n", ', "base_commit": "a"}\n')
+    )
+    with pytest.raises(UserError, match="another issue, image or commit for id-0"):
         batch.run(server)
     assert len(server.requests) == 2
 
@@ -61,6 +69,9 @@ def test_changed_settings_and_issues_are_refused_by_name(tmp_path, server):
 def test_a_run_that_did_not_read_a_rows_interface_still_resumes(tmp_path, server):
     batch = Batch.of(tmp_path, 1)
     batch.run(server)
+    [row], manifest = load_instances(batch.dataset), batch.folder.manifest
+    as_in_0_1 = ManifestEntry(digest=digest_texts(row.issue, row.image)[:16])
+    batch.folder.amend(replace(manifest, instances={row.id: as_in_0_1}))
     batch.dataset.write_text(batch.dataset.read_text().replace("{", '{"interface": "add(a, b)", ', 1))
 
     assert not batch.run(server).unfinished

@@ -1,13 +1,20 @@
-"""Keeps the user's private hint out of what is published. A quote can be found, but a paraphrase cannot."""
+"""Keeps the user's private hint out of what is published. A quote can be found, but a paraphrase cannot.
+
+A quote is a sentence of the hint, or several of its words in a row, in any case and with any punctuation between them.
+"""
 
 import re
+from itertools import groupby
 from pathlib import Path
 
 from gating.common.errors import UserError
 
-# In words. A shorter sentence is as likely to be a name, or the very code that the hint asks for.
-_SHORTEST_IN_TEXT = 3
-_SHORTEST_IN_PATCH = 7
+# The fewest words in a whole sentence, and in a part of one. Fewer are as likely to be a name, or the very code or
+# docstring that the hint asks for.
+_SHORTEST_IN_TEXT = 3, 5
+_SHORTEST_IN_PATCH = 7, 9
+
+_WORD = re.compile(r"\w(?:\S*\w)?")
 
 
 def joined_hints(earlier: str, new: str) -> str:
@@ -16,21 +23,35 @@ def joined_hints(earlier: str, new: str) -> str:
 
 
 def without_hint(text: str, hint: str) -> str:
-    for sentence in _sentences(hint, _SHORTEST_IN_TEXT):
-        text = sentence.sub("…", text)
+    words = list(_WORD.finditer(text))
+    quoted = _quoted([word[0] for word in words], hint, *_SHORTEST_IN_TEXT)
+    for is_quoted, group in groupby(reversed(range(len(words))), quoted.__contains__):
+        if is_quoted:
+            last, *_, first = group
+            text = f"{text[: words[first].start()]}…{text[words[last].end() :]}"
     return text
 
 
 def check_patch_has_no_hint(patch_file: Path, hint: str) -> None:
     lines = patch_file.read_text(encoding="utf-8", errors="replace").splitlines()
-    added = " ".join(line.lstrip("+#/* \t") for line in lines if line.startswith("+"))
-    if any(sentence.search(added) for sentence in _sentences(hint, _SHORTEST_IN_PATCH)):
+    added = [word for line in lines if line.startswith("+") for word in _WORD.findall(line)]
+    if _quoted(added, hint, *_SHORTEST_IN_PATCH):
         raise UserError(
             "Nothing was pushed, as the patch quotes your hint. Revise the run, or push the patch yourself."
         )
 
 
-def _sentences(hint: str, shortest: int) -> list[re.Pattern[str]]:
-    sentences = (sentence.rstrip(".!?; ").split() for sentence in re.split(r"(?<=[.!?;])\s+|\n", hint))
-    patterns = (r"\s+".join(map(re.escape, words)) for words in sentences if len(words) >= shortest)
-    return [re.compile(pattern, re.IGNORECASE) for pattern in patterns]
+def _quoted(words: list[str], hint: str, shortest_sentence: int, shortest_part: int) -> set[int]:
+    """The places of those `words` that are in a quote of `hint`."""
+    words, quotes = [word.casefold() for word in words], set()
+    for sentence in re.split(r"(?<=[.!?;])\s+|\n", hint.casefold()):
+        if len(own := _WORD.findall(sentence)) >= shortest_sentence:
+            size = min(len(own), shortest_part)
+            quotes |= {tuple(own[start : start + size]) for start in range(len(own) - size + 1)}
+    return {
+        place
+        for size in set(map(len, quotes))
+        for start in range(len(words) - size + 1)
+        if tuple(words[start : start + size]) in quotes
+        for place in range(start, start + size)
+    }

@@ -79,8 +79,11 @@ done
 # A file that one run generated must not serve the next, so new files go even if they are ignored. Ignored build caches
 # stay. Any link that has replaced a folder goes too, so that no later removal can follow it.
 _REMOVE_NEW = f"""
-{{ {_NEW_UNIGNORED}; {_NEW} {_LESS_BUILD_CACHES}; }} >"$GIT_DIR/stale"
-{{ {_REMOVE} }} <"$GIT_DIR/stale"
+{_NEW} >"$GIT_DIR/stale"
+if [[ -s $GIT_DIR/stale ]]; then
+    {{ {_NEW_UNIGNORED}; {_NEW} {_LESS_BUILD_CACHES}; }} >"$GIT_DIR/stale"
+    {{ {_REMOVE} }} <"$GIT_DIR/stale"
+fi
 """
 
 # The changes that take the index, and then the files, to a tree. This is quicker than `git read-tree`.
@@ -89,15 +92,8 @@ _TO_REACH = "git diff-index -R -z --cached {tree}\ngit diff-index -R -z {tree}"
 
 def take_snapshot(git: PrivateGit) -> str:
     """Record the tracked files and all others that are not ignored, fix what counts as ignored, and return the tree."""
-    fill_once(git.sandbox, "snapshot", git.folder, lambda: _store_tracked_files(git))
-    _add_patterns(git, "untouched", _CACHES)
-    _add_patterns(git, "ignored", _ignore_patterns(git, git.records("git ls-files -z")))
-    others = git.records(_NEW_UNIGNORED)
-    tree = record(git, [path for path in others if not is_nested_repository(path)])
-    present = [*filter(is_nested_repository, others), *git.records(_IGNORED)]
-    _add_patterns(git, "untouched", (f"/{_literal(path)}" for path in present if not _CACHE.search(path)))
-    diffs.keep_index_of(git, tree)
-    return tree
+    fill_once(git.sandbox, "snapshot", git.folder, lambda: _store_files(git))
+    return git.line('cat "$GIT_DIR/snapshot"')
 
 
 def new_files(git: PrivateGit) -> tuple[list[str], set[str]]:
@@ -125,7 +121,20 @@ def restore(git: PrivateGit, tree: str) -> None:
     if changes := sorted({change.path: change for change in listed}.values()):
         git.records(_REMOVE, (change.path for change in changes))
         git.records("git update-index -z --index-info", (change.entry for change in changes))
-        git.records("git checkout-index -f -u -z --stdin", (change.path for change in changes if not change.is_removal))
+        if present := [change.path for change in changes if not change.is_removal]:
+            git.records("git checkout-index -f -u -z --stdin", present)
+
+
+def _store_files(git: PrivateGit) -> None:
+    _store_tracked_files(git)
+    _add_patterns(git, "untouched", _CACHES)
+    _add_patterns(git, "ignored", _ignore_patterns(git, git.records("git ls-files -z -- '*.gitignore'")))
+    others = git.records(_NEW_UNIGNORED)
+    tree = record(git, [path for path in others if not is_nested_repository(path)])
+    present = [*filter(is_nested_repository, others), *git.records(_IGNORED)]
+    _add_patterns(git, "untouched", (f"/{_literal(path)}" for path in present if not _CACHE.search(path)))
+    diffs.keep_index_of(git, tree)
+    git.run(f'echo {tree} >"$GIT_DIR/snapshot"')
 
 
 def _store_tracked_files(git: PrivateGit) -> None:

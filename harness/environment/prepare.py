@@ -6,7 +6,7 @@ recipe, recipe_rules                             what a recipe is, and what a re
 index_settings, uv, build_sandbox, builder       run a recipe with a network, and keep the result as an image
 smoke_test                                       check that tests run in the image, on the working tree
 repair                                           ask the set-up agent for a recipe, if no test runs
-cache, old_images                                keep the recipe and the image for the next solve
+cache, old_images, tree_image                    keep the recipe and the image for the next solve
 environment, additions                           the result, and installing in it a dependency that a fix adds
 """
 
@@ -32,6 +32,7 @@ from harness.environment.recipe import Recipe, read_recipe
 from harness.environment.recipe_rules import repository_file, with_flags, written_recipe
 from harness.environment.repair import Repair
 from harness.environment.smoke_test import run_smoke_test
+from harness.environment.tree_image import image_with_tree
 from harness.options.environment import EnvironmentOptions
 from harness.sandboxes.backend import backend_for
 from harness.sandboxes.images import id_of
@@ -67,7 +68,7 @@ def prepare_environment(
     project = Project(tree, package)
     with as_user_error():
         if settings.environment.image or not uses_images:
-            return _given_environment(project, settings, tell)
+            return _given_environment(project, repository, settings, tell)
         builder = Builder(project, settings.environment, settings.sandboxes, tell)
         history = RecipeHistory(repository or str(project.tree), package, settings.environment)
         return _built_environment(project, builder, history, partial(_build, builder, settings, log, budget, meanwhile))
@@ -80,13 +81,14 @@ def _check_options(options: EnvironmentOptions, uses_images: bool) -> None:
         raise UserError("--image is used as it is, and --base-image is built on. Give only one of them.")
 
 
-def _given_environment(project: Project, settings: Settings, tell: Tell) -> Environment:
+def _given_environment(project: Project, repository: str, settings: Settings, tell: Tell) -> Environment:
     """Use `--image` or this machine, and install nothing."""
     options = settings.environment
     inferred = Recipe(options.image or "", test_command=infer_test_command(project))
     written = options.recipe or repository_file(project)
     recipe = with_flags(read_recipe(written, inferred) if written else inferred, options)
-    open_sandbox = with_tree_first(backend_for(settings.sandboxes).opener(options.image or "", project.tree), project)
+    image = options.image and image_with_tree(options.image, project, repository, settings.sandboxes, tell)
+    open_sandbox = with_tree_first(backend_for(settings.sandboxes).opener(image or "", project.tree), project)
     place = f"in {options.image}" if options.image else "on this machine"
     with step(f"Trying the tests {place}", tell), closing(open_sandbox()) as sandbox:
         smoke_test = run_smoke_test(sandbox, project, recipe.test_command, SMOKE_TEST_FILES)

@@ -1,10 +1,6 @@
 """The default sandbox: a container with no network, holding the repository."""
 
-import tarfile
-import tempfile
-import time
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 
@@ -16,6 +12,7 @@ from harness.options.sandbox import SandboxOptions
 from harness.sandboxes import repository
 from harness.sandboxes.channel import UNATTENDED
 from harness.sandboxes.container import Container
+from harness.sandboxes.folder_copy import Folder, FolderCopy
 from harness.sandboxes.image_layout import DEFAULT_ROOT, find_activation, find_folder_for, find_repository
 from harness.sandboxes.images import UnfitImage, ensure_image, explain
 
@@ -25,7 +22,7 @@ _AS_IT_IS = Checkout()
 _activations = Once[str](most=256)
 _roots = Once[str](most=256)
 _is_pruned = Once[bool](most=256)
-_copies = Once[tuple[int, frozenset[str]]](most=4)
+_copies = Once[FolderCopy](most=4)
 
 
 class DockerSandbox:
@@ -109,39 +106,23 @@ class DockerSandbox:
 
     def _copy_in(self, repo: Path, root: str | None) -> None:
         """Copy `repo` into the container, skipping the files that the image already has."""
-        paths = list(repository.files_in(repo))
-        self._work_in(root or find_folder_for(self, self._container.workdir, paths))
-        origin = _origin([self._container.image_id, self._root], repo, paths)
-        copied_at, in_place = _copies.get(
-            origin, lambda: (int(time.time()), repository.already_there(self, repo, paths))
-        )
-        self._channel.export({"SRMA_ORIGIN": digest([origin, copied_at])[:32]})
+        folder = Folder.read(repo)
+        self._work_in(root or find_folder_for(self, self._container.workdir, folder.paths))
+        origin = (self._container.image_id, self._root, folder.version)
+        copy = _copies.get(origin, lambda: FolderCopy.plan(folder, self))
+        self._channel.export({"SRMA_ORIGIN": digest([origin, copy.copied_at])[:32]})
+        if copy.is_complete:
+            return
         may_have_stale_files = self._root != DEFAULT_ROOT and not repository.has_repository(self)
-        repository.remove_tracked_files(self, keep=in_place)
-        with tempfile.TemporaryFile() as archive:
-            with tarfile.open(fileobj=archive, mode="w") as tar:
-                for path in sorted(set(paths) - in_place):
-                    tar.add(repo / path, path, filter=partial(_as_new, copied_at))
-            archive.seek(0)
+        copy.remove_others(self)
+        with copy.archive() as archive:
             self._container.unpack(archive, self._root)
-        repository.commit_files(self, paths)
+        repository.commit_files(self, folder.paths)
         if may_have_stale_files:
             repository.remove_stale_files(self)
-
-
-def _origin(place: list[str], repo: Path, paths: list[str]) -> str:
-    """A digest of `place` and the files. Any edit moves a file's change time, so the contents need not be read."""
-    statuses = [(path, (repo / path).lstat()) for path in paths]
-    listing = [(path, status.st_ino, status.st_size, status.st_ctime_ns) for path, status in statuses]
-    return digest([*place, str(repo), listing])[:32]
 
 
 def _failure_to_start(image: str, reason: str) -> Exception:
     if "executable file not found" in reason:
         return UnfitImage(f"The image {image} has no bash. Use one with bash, coreutils and git.")
     return SandboxError(f"A container of {image} could not start: {reason}")
-
-
-def _as_new(mtime: int, member: tarfile.TarInfo) -> tarfile.TarInfo:
-    """The time is the present, or a build tool would take the image's output for newer than a changed source."""
-    return member.replace(mtime=mtime, uid=0, gid=0, uname="root", gname="root", deep=False)

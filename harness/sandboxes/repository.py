@@ -1,35 +1,45 @@
 """The git repository that an agent finds in a sandbox: an ordinary one, with nothing from after the base commit."""
 
-import hashlib
 import os
-import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from shlex import quote
 
 from evaluation.datasets.checkout import Checkout
-from gating.workspace.git import PrivateGit
+from gating.workspace.git import terminated
 from gating.workspace.sandbox import Sandbox, SandboxError
 from gating.workspace.shared_preparation import fill_once
 from harness.sandboxes.images import UnfitImage
 
 _TIMEOUT = 1800
-_LONGEST_LISTING = 256 << 20
+
+IS_OURS = """{
+    grep -qs '^# Made by srma' .git/info/attributes && [[ -f .git/index ]] &&
+        (export GIT_DIR=.git; [[ $(git -c safe.directory='*' rev-list --all --reflog --count) == 1 ]] &&
+            git -c safe.directory='*' diff-index --cached --quiet HEAD)
+}"""
+"""A condition in bash: `commit_files` made the repository, and nobody has staged or committed anything since."""
 
 # The attributes keep every file's bytes as they are, and the fixed date gives all sandboxes the same commit. Objects
 # are made elsewhere and arrive as one pack, since a layered file system is slow to make, copy and remove small files.
+# An earlier repository of ours hands on its index and objects, so that only the changed files are read.
 _COMMIT = """
+mkdir "$SRMA_DIR/objects"
+if {is_ours}; then cp -pR .git/index .git/objects/* "$SRMA_DIR/objects"; fi
 rm -rf .git
 git init -q --template= .
 mkdir -p .git/info
-echo '* -text -filter -ident -working-tree-encoding' >.git/info/attributes
+printf '%s\\n' '* -text -filter -ident -working-tree-encoding' '# Made by srma' >.git/info/attributes
 git config user.name srma
 git config user.email srma@example.invalid
 git config gc.auto 0
 git config core.checkStat minimal
 git config core.trustctime false
 export GIT_OBJECT_DIRECTORY=$SRMA_DIR/objects
-mkdir "$GIT_OBJECT_DIRECTORY"
+if [[ -f $GIT_OBJECT_DIRECTORY/index ]]; then
+    cp -p "$GIT_OBJECT_DIRECTORY/index" .git/index
+    git ls-files -z --deleted | git update-index --force-remove -z --stdin
+fi
 git -c core.compression=1 -c core.bigFileThreshold=1 {add}
 export GIT_AUTHOR_DATE=2000-01-01T00:00:00Z GIT_COMMITTER_DATE=2000-01-01T00:00:00Z
 git update-ref HEAD "$(git commit-tree -m 'Base commit' "$(git write-tree)")"
@@ -38,19 +48,8 @@ for file in "$SRMA_DIR"/objects/base-*; do mv "$file" ".git/objects/pack/pack-${
 rm -rf "$SRMA_DIR/objects"
 """
 
-_REMOVE_TRACKED = """
-[[ -d .git ]] && git update-index --force-remove -z --stdin && git rm -rqf --ignore-unmatch . || true
-"""
-
 # Whatever is ignored, hidden or installed may have been built by the image.
 _REMOVE_STALE = "git clean -fdq -e '.*' -e '*.egg-info' -e '*.so' -e node_modules -e target -e vendor -e venv -e env"
-
-# Given each file's expected mode and blob, git lists the files that differ.
-_DIFFERING = """
-git update-index -z --index-info
-git update-index -q --refresh
-git diff-files -z --name-only
-"""
 
 _NO_SUCH_COMMIT = 3
 
@@ -102,34 +101,21 @@ git read-tree --reset HEAD
 """
 
 
-def files_in(folder: Path) -> Iterator[str]:
+def files_in(folder: Path | str) -> Iterator[str]:
     """The files and links under `folder`, as relative paths, less git's own and Python's caches."""
     for entry in os.scandir(folder):
         if entry.name in (".git", "__pycache__"):
             continue
         if entry.is_dir(follow_symlinks=False):
-            yield from (f"{entry.name}/{path}" for path in files_in(Path(entry)))
+            yield from (f"{entry.name}/{path}" for path in files_in(entry.path))
         elif entry.is_symlink() or entry.is_file():
             yield entry.name
 
 
 def commit_files(sandbox: Sandbox, paths: list[str]) -> None:
     """Make a repository whose one commit holds `paths`, even those that a .gitignore names."""
-    script = _COMMIT.format(add="update-index --add -z --stdin")
-    fill_once(sandbox, "base commit", ".git", lambda: _prepare(sandbox, script, _listing(paths)))
-
-
-def already_there(sandbox: Sandbox, folder: Path, paths: Iterable[str]) -> frozenset[str]:
-    """The `paths` of `folder` that the sandbox's repository already tracks with the same mode and bytes."""
-    tracked = sandbox.run("[[ -d .git ]] && git ls-files -z 2>/dev/null", timeout=_TIMEOUT, limit=_LONGEST_LISTING)
-    shared = frozenset(os.fsdecode(tracked.output).split("\0")).intersection(paths)
-    entries = (f"{_mode_and_blob(folder / path)}\t{path}" for path in sorted(shared))
-    return shared.difference(PrivateGit(sandbox).records(_DIFFERING, entries))
-
-
-def remove_tracked_files(sandbox: Sandbox, keep: Iterable[str]) -> None:
-    """Remove the image's tracked files except `keep`. Untracked files, such as build output, stay."""
-    _prepare(sandbox, _REMOVE_TRACKED, _listing(keep))
+    script = _COMMIT.format(is_ours=IS_OURS, add="update-index --add --replace -z --stdin")
+    fill_once(sandbox, "base commit", ".git", lambda: run_script(sandbox, script, paths))
 
 
 def has_repository(sandbox: Sandbox) -> bool:
@@ -138,7 +124,7 @@ def has_repository(sandbox: Sandbox) -> bool:
 
 def remove_stale_files(sandbox: Sandbox) -> None:
     """Remove what is left of an image's older copy of the project, if that copy had no .git to list its files."""
-    _prepare(sandbox, _REMOVE_STALE)
+    run_script(sandbox, _REMOVE_STALE)
 
 
 def check_out(sandbox: Sandbox, checkout: Checkout, image: str) -> bool:
@@ -169,23 +155,11 @@ def has_no_later_commits(sandbox: Sandbox) -> bool:
 def prune_later_commits(sandbox: Sandbox) -> None:
     """Keep the history up to HEAD and its tags, and nothing else. A tree with no history gets one commit."""
     has_history = sandbox.run("[[ -e .git ]] && git rev-parse --verify HEAD").status == 0
-    _prepare(sandbox, _PRUNE_LATER_COMMITS if has_history else _COMMIT.format(add="add -A"))
+    run_script(sandbox, _PRUNE_LATER_COMMITS if has_history else _COMMIT.format(is_ours="false", add="add -A"))
 
 
-def _mode_and_blob(path: Path) -> str:
-    if path.is_symlink():
-        mode, content = "120000", os.fsencode(path.readlink())
-    else:
-        mode, content = "100755" if path.stat().st_mode & stat.S_IXUSR else "100644", path.read_bytes()
-    blob = hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False)
-    return f"{mode} {blob.hexdigest()}"
-
-
-def _listing(paths: Iterable[str]) -> bytes:
-    return b"".join(os.fsencode(path) + b"\0" for path in paths)
-
-
-def _prepare(sandbox: Sandbox, script: str, stdin: bytes = b"") -> None:
-    done = sandbox.run(f"set -eo pipefail\n{script}", timeout=_TIMEOUT, stdin=stdin, limit=1000)
+def run_script(sandbox: Sandbox, script: str, paths: Iterable[str] = ()) -> None:
+    """Run a script that reads NUL-terminated `paths`. Raises SandboxError as soon as one of its commands fails."""
+    done = sandbox.run(f"set -eo pipefail\n{script}", timeout=_TIMEOUT, stdin=terminated(paths), limit=1000)
     if done.status:
         raise SandboxError(f"The repository could not be prepared: {' '.join(done.text.split())}")

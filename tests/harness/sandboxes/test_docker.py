@@ -13,6 +13,8 @@ from evaluation.datasets.checkout import Checkout
 from gating.common.errors import UserError
 from gating.workspace.sandbox import SandboxError
 from gating.workspace.workspace import Workspace
+from harness.environment import tree_image
+from harness.environment.project import Project
 from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.cleanup import labels_for, remove_container, remove_orphans
 from harness.sandboxes.docker import DockerSandbox
@@ -226,3 +228,22 @@ def test_cleaning_removes_only_our_containers_whose_owner_is_dead(image):
     finally:
         for name in labels:
             remove_container(name)
+
+
+def test_a_saved_tree_follows_later_edits_and_keeps_nothing_of_a_deleted_file(image, tmp_path, monkeypatch):
+    monkeypatch.setattr(tree_image, "MANY_FILES", 1)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    tree = write_files(tmp_path / "tree", FILES | {"calc/gone.txt": "DELETED", "calc/kept.txt": "one"})
+    saved = tree_image.image_with_tree(image, Project(tree), str(tree), OPTIONS, lambda line: None)
+    look = "git status -s; git fsck 2>&1; cat calc/*.txt; git cat-file --batch-all-objects --batch | grep -ac DELETED"
+    try:
+        with closing(DockerSandbox(saved, OPTIONS, repo=tree)) as sandbox:
+            assert sandbox.run(look).text == "DELETEDone1\n"
+        (tree / "calc/gone.txt").unlink()
+        write_files(tree, {"calc/kept.txt": "two", "calc/new.txt": "three"})
+        assert tree_image.image_with_tree(image, Project(tree), str(tree), OPTIONS, lambda line: None) == saved
+        with closing(DockerSandbox(saved, OPTIONS, repo=tree)) as sandbox:
+            assert sandbox.run(look).text == "twothree0\n"
+            assert set(Workspace(sandbox).files()) == {*FILES, "calc/kept.txt", "calc/new.txt"}
+    finally:
+        docker_client().images.remove(saved, force=True)

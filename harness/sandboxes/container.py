@@ -22,6 +22,8 @@ _SRMA_DIR = "/run/srma"
 # What package managers and test suites use as root. Raw sockets, device nodes, chroot and the rest are dropped.
 _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETGID", "SETUID"]
 
+# Docker's option for this would leave `execute` no right to change owners, unless the container's user is root.
+_NO_NEW_PRIVILEGES = ("bash", "--norc", "-c", 'type setpriv &>/dev/null && exec setpriv --nnp "$@"; exec "$@"', "bash")
 _DESCRIBE_USER = 'echo "$(id -u):$(id -g)"; [[ ! -O $HOME ]] || echo "$HOME"'
 _HAND_OVER = 'mkdir -p "$2" && find "$2" "${@:3}" ! -uid "${1%:*}" -exec chown -h "$1" {} +'
 _SKIP_PACKAGES = ("(", "-name", "node_modules", "-o", "-name", ".venv", ")", "-prune", "-o")
@@ -58,13 +60,14 @@ class Container:
         from docker.types import Mount
 
         has_own_user = self._user_name.partition(":")[0] not in ("0", "root")
-        confinement = _confinement(options, network, is_root=for_build or not has_own_user)
+        is_root = for_build or not has_own_user
+        confinement = _confinement(options, network, is_root)
         mounts = [Mount(BUILD_CACHE, source=None)] if for_build else None
         self.id: str = self._api.create_container(
             self.image_id,
             name=self.name,
             labels=labels_for(self.name),
-            entrypoint=list(SERVER_COMMAND),
+            entrypoint=[*(() if is_root else _NO_NEW_PRIVILEGES), *SERVER_COMMAND],
             user="0:0" if for_build else self._user_name,
             working_dir=DEFAULT_ROOT,
             stdin_open=True,  # Without `detach`, stdin also closes when srma exits or is killed.
@@ -129,7 +132,6 @@ def _confinement(options: SandboxOptions, network: str, is_root: bool) -> dict[s
         "network_mode": network,
         "cap_drop": ["ALL"],
         "cap_add": _CAPABILITIES,
-        # Under another user this would leave `execute` no right to change owners. Even sudo gains only _CAPABILITIES.
         "security_opt": ["no-new-privileges"] if is_root else [],
         "mem_limit": memory,
         "memswap_limit": memory,

@@ -65,6 +65,7 @@ def test_an_interactive_bashrc_is_applied_and_the_images_path_survives_it(sandbo
 
 def test_commands_run_as_the_images_user_who_can_change_the_repository(sandbox):
     assert sandbox.run("whoami; echo ~; find * ! -writable").text == "app\n/home/app\n"
+    assert "NoNewPrivs:\t1" in sandbox.run("cat /proc/self/status").text
 
 
 def test_a_given_folder_goes_where_the_image_has_the_project_and_not_into_a_home(image, tmp_path):

@@ -1,20 +1,15 @@
-"""The caps on cost, tokens, steps and time that many agents share, and the means to cancel or pause those agents."""
+"""The nested scopes in which agents spend, and through which they are stopped, cancelled or paused."""
 
-import math
-import threading
 import time
 from typing import Protocol
 
+from agents.meter import Meter
 from agents.model.messages import Usage
 from agents.model.options import Limits
-from agents.model.price import ASSUMED_PRICE
 from agents.stop import Stop, Stopped
 
 POLL_SECONDS = 0.2
 """How often a blocked thread looks for a cancellation. It polls, as a parent budget may be on another machine."""
-
-_NEARLY = 0.9
-"""The share of a limit at which agents are told to finish."""
 
 
 class Parent(Protocol):
@@ -27,12 +22,12 @@ class Parent(Protocol):
     def pause_left(self, model: str) -> float: ...
 
 
-class Budget:
+class Budget(Meter):
     """A thread-safe scope for spending. Charges and pauses go up to `parent`; limits and cancellations come down.
 
     Limits are checked before a call, so they are overrun by at most the calls in flight. `earlier` and `elapsed` are
-    what an interrupted attempt used: they count here, and are not passed up. Reaching a limit raises Stopped with that
-    limit's reason, or with `stop` if given. A whole run's budget gives `Stop.RUN_LIMIT`.
+    what an interrupted attempt used: they count here, and are not passed up. A whole run's budget gives
+    `Stop.RUN_LIMIT` as its `stop`.
     """
 
     def __init__(
@@ -44,33 +39,11 @@ class Budget:
         elapsed: float = 0.0,
         stop: Stop | None = None,
     ) -> None:
-        self._limits, self._parent, self._stop = limits, parent, stop
-        self._lock = threading.Lock()
-        self._began = time.monotonic()
+        super().__init__(limits, stop)
+        self._parent = parent
         self._paused_until: dict[str, float] = {}
         self._cancellation: Stopped | None = None
-        self._cost = 0.0  # Unlike `usage.cost`, this counts a model with no known price, at an assumed one.
-        self.usage = Usage()
         self.carry_over(earlier or Usage(), elapsed)
-
-    @property
-    def elapsed(self) -> float:
-        return time.monotonic() - self._began
-
-    @property
-    def seconds_left(self) -> float:
-        return self._limits.time_limit - self.elapsed if self._limits.time_limit else math.inf
-
-    @property
-    def is_nearly_spent(self) -> bool:
-        return any(limit and used >= _NEARLY * limit for used, limit in self._used_and_allowed().values())
-
-    def carry_over(self, usage: Usage, elapsed: float = 0.0) -> None:
-        """Count what an interrupted attempt used, in this budget alone."""
-        with self._lock:
-            self.usage += usage
-            self._cost += ASSUMED_PRICE.of(usage) if usage.cost is None else usage.cost
-            self._began -= elapsed
 
     def charge(self, usage: Usage) -> None:
         """Count a paid call in this budget and its parents. Never raises Stopped, so that the reply is still used."""
@@ -81,7 +54,7 @@ class Budget:
     def check(self) -> None:
         """Raise Stopped unless another call may start."""
         self.check_cancelled()
-        self._check_limits(*self._used_and_allowed())
+        self.check_limits()
         if self._parent:
             self._parent.check()
 
@@ -93,7 +66,7 @@ class Budget:
     def check_waiting(self) -> None:
         """Raise Stopped if even a call in flight should be given up: on cancellation, or when time has run out."""
         self.check_cancelled()
-        self._check_limits(Stop.TIME_LIMIT)
+        self.check_limits(Stop.TIME_LIMIT)
 
     def cancel(self, cause: Stopped) -> None:
         """Stop all work under this budget, also where it is blocked. The first cause stands."""
@@ -122,28 +95,3 @@ class Budget:
         if self._parent:
             return self._parent.pause_left(model)
         return max(0.0, self._paused_until.get(model, 0) - time.monotonic())
-
-    def _used_and_allowed(self) -> dict[Stop, tuple[float, float]]:
-        usage, limits = self.usage, self._limits
-        return {
-            Stop.COST_LIMIT: (self._cost, limits.cost_limit),
-            Stop.STEP_LIMIT: (usage.calls, limits.step_limit),
-            Stop.TOKEN_LIMIT: (usage.prompt_tokens + usage.completion_tokens, limits.token_limit),
-            Stop.TIME_LIMIT: (self.elapsed, limits.time_limit),
-        }
-
-    def _check_limits(self, *kinds: Stop) -> None:
-        meters = self._used_and_allowed()
-        for kind in kinds:
-            used, limit = meters[kind]
-            if limit and used >= limit:
-                raise self.limit_reached(kind)
-
-    def limit_reached(self, kind: Stop) -> Stopped:
-        """The stop to raise for this limit, with its remedy."""
-        reached = f"{kind.replace('_', ' ')} of {self._used_and_allowed()[kind][1]:,.10g} was reached"
-        if kind is Stop.COST_LIMIT and self.usage.cost is None:
-            reached += " at an assumed price, which --price replaces"
-        if self._stop:
-            return Stopped(self._stop, f"The run's {reached}. Raise it and run the same command to go on.")
-        return Stopped(kind, f"The {reached}. --{kind.replace('_', '-')} raises it.")

@@ -46,6 +46,8 @@ class Exchange:
     """An estimate, which is 0 until the request is sent."""
     last_progress: float | None = None
     events: list[Json] = field(default_factory=list)
+    streamed: int = 0
+    """The characters that the model has written in `events`."""
     status: int | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     body: Any = None
@@ -58,12 +60,12 @@ class Exchange:
     @property
     def completion_tokens(self) -> int:
         """An estimate of what has arrived."""
-        return text_length(self.events or self.body) // BYTES_PER_TOKEN
+        return (self.streamed if self.events else text_length(self.body)) // BYTES_PER_TOKEN
 
     @property
     def may_be_billed(self) -> bool:
         """Providers bill for a request once the model has begun on it, whether or not anyone waits for the end."""
-        if self.stop_reason or text_length(self.events):
+        if self.stop_reason or self.streamed:
             return True
         if self.last_progress is None:
             return False
@@ -145,6 +147,7 @@ class Exchange:
                 if self.is_abandoned:
                     raise httpx.ReadError("the request was given up")
                 self.events.append(event)
+                self.streamed += text_length(event)
                 self.last_progress = time.monotonic()
                 if event.get("error"):
                     return event

@@ -183,6 +183,7 @@ class LiteLLMModel:
         try:
             while not wait([request], POLL_SECONDS).done:
                 budget.check_waiting()
+                budget.check_arriving(self._priced(Usage(1, 0, 0, exchange.completion_tokens, cost=None)))
                 if exchange.last_progress and time.monotonic() - exchange.last_progress > self._request_timeout:
                     raise Transient(f"silent for the --request-timeout of {self._request_timeout:g} s")
         except BaseException:
@@ -191,11 +192,15 @@ class LiteLLMModel:
         return request
 
     def _usage(self, response: Any, exchange: Exchange) -> Usage:
-        price, usage = self._route.price, read_usage(response)
+        usage = read_usage(response)
         if not usage.prompt_tokens:
             completion_tokens = usage.completion_tokens or exchange.completion_tokens
             usage = Usage(1, exchange.prompt_tokens, 0, completion_tokens, cost=None, estimated_calls=1)
-        # litellm's own figure knows of tiers and cache writes, so it is better than the list price.
+        return self._priced(usage)
+
+    def _priced(self, usage: Usage) -> Usage:
+        """litellm's own figure knows of tiers and cache writes, so it is better than the list price."""
+        price = self._route.price
         return replace(usage, cost=price.of(usage)) if price and (self._profile.price or not usage.cost) else usage
 
 

@@ -7,7 +7,9 @@ from typing import Any, get_args
 from urllib.parse import urlsplit
 
 from agents.model.litellm_loader import load_litellm
+from agents.model.messages import Json
 from agents.model.options import ModelOptions, ModelProfile
+from agents.model.price import Price
 from agents.model.protocol import Role
 from gating.common.errors import UserError
 
@@ -52,6 +54,8 @@ def profile_for(name: str, options: ModelOptions) -> ModelProfile:
     profile = _as_written(name, options)
     inherited = _FOR_EVERY_MODEL + (_FOR_ONE_SERVER if _is_on_main_server(profile, options) else ())
     values: dict[str, Any] = {key: getattr(options, key) for key in inherited if getattr(profile, key) is None}
+    if values.get("price") and not _takes_top_level_price(profile, options):
+        del values["price"]
     profile = replace(profile, **values)
     key = os.environ.get(profile.api_key_variable) if profile.api_key_variable else profile.api_key
     return replace(profile, api_key=key and key.strip())  # A key that was read from a file often ends in a line break.
@@ -61,13 +65,17 @@ def meant_for_another_server(written: ModelOptions, final: ModelOptions) -> tupl
     """The stored settings in `written` to drop, because the overrides in `final` point at another server.
 
     A key or an address that was written beside one provider's model must not follow `--model` to another provider.
+    A hosted model's price does not even follow it to another model.
     """
     if not any(getattr(written, setting) for setting in _FOR_ONE_SERVER):
         return ()
     if written.model and _models_in_use(written) != _models_in_use(final):
-        servers = _main_servers(written)
-        if servers and _main_servers(final) - servers - {(_host(written.api_base), None)}:
+        before, after = _main_servers(written), _main_servers(final)
+        if before and after - before - {(_host(written.api_base), None)}:
             return _FOR_ONE_SERVER
+        is_hosted = before and after and all(not host and provider not in SELF_HOSTED for host, provider in after)
+        if is_hosted and not written.api_base and _priced_models(final) - _priced_models(written):
+            return ("price",)
     return _FOR_ONE_HOST if written.api_base and _host(written.api_base) != _host(final.api_base) else ()
 
 
@@ -84,6 +92,33 @@ def provider_of(name: str, has_address: bool) -> str | None:
     except litellm.BadRequestError:
         remedy = "Write it as PROVIDER/NAME, or give your own server with --api-base"
         raise UserError(f"No provider is known for the model {name!r}. {remedy}.") from None
+
+
+def facts_about(provider: str | None, name: str) -> Json:
+    """The entry for a model in litellm's table, or nothing."""
+    if provider in SELF_HOSTED:  # litellm would ask the server.
+        return {}
+    litellm = load_litellm()
+    try:
+        return dict(litellm.get_model_info(name))
+    except litellm.exceptions.ModelNotMappedError:
+        return {}
+
+
+def _takes_top_level_price(profile: ModelProfile, options: ModelOptions) -> bool:
+    """A server of the user's own has one price, but a provider has one for each model."""
+    return bool(options.api_base) or profile.name in _priced_models(options)
+
+
+def _priced_models(options: ModelOptions) -> set[str]:
+    """The main provider's models that have no price otherwise. If all have one, the main model."""
+    models = _models_in_use(options)
+    unpriced = (model for model in models if not model.price and _is_on_main_server(model, options))
+    return {model.name for model in unpriced if not _list_price(model)} or {model.name for model in models[:1]}
+
+
+def _list_price(model: ModelProfile) -> Price | None:
+    return Price.from_table(facts_about(provider_of(model.name, bool(model.api_base)), model.name))
 
 
 def _is_on_main_server(profile: ModelProfile, options: ModelOptions) -> bool:

@@ -9,7 +9,7 @@ from agents.model.litellm_loader import load_litellm
 from agents.model.messages import Json
 from agents.model.options import ModelProfile
 from agents.model.price import Price
-from agents.model.profiles import SELF_HOSTED, provider_of
+from agents.model.profiles import facts_about, provider_of
 
 OLLAMA_CONTEXT_TOKENS = 32_768
 """Ollama's own default can be as low as 4,096, which is less than the opening of a conversation."""
@@ -39,7 +39,7 @@ class Route:
         provider, model = _provider_and_model(profile)
         is_own_server = is_third_party(provider, profile.api_base)
         name = f"{provider}/{model}"
-        facts = _facts_about(provider, name)
+        facts = facts_about(provider, name)
         context_tokens = profile.context_tokens or facts.get("max_input_tokens")
         body: Json = {}
         if provider == "ollama_chat":
@@ -87,16 +87,6 @@ def _served_names(name: str) -> tuple[str, ...]:
     if (short := name.removeprefix("openai/")) == name:
         return ()
     return (name, short) if short.startswith("gpt-oss-") else (short, name)
-
-
-def _facts_about(provider: str, name: str) -> Json:
-    if provider in SELF_HOSTED:  # litellm would ask the server.
-        return {}
-    litellm = load_litellm()
-    try:
-        return dict(litellm.get_model_info(name))
-    except litellm.exceptions.ModelNotMappedError:
-        return {}
 
 
 def _default_effort(profile: ModelProfile, provider: str, facts: Json) -> str | None:

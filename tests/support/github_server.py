@@ -257,7 +257,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._send(*NOT_FOUND)
 
-    do_GET = do_POST = do_PATCH = _handle  # noqa: N815
+    do_GET = do_POST = do_PATCH = _handle
 
     def _api(self, hosted, path, query, content, signed_in):
         if not hosted or (hosted.private and not signed_in):

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -27,6 +28,13 @@ def test_each_limit_stops_under_its_own_name_and_names_its_flag(limit, value):
     assert stop_of(budget) == limit
     with pytest.raises(Stopped, match="--" + limit.replace("_", "-")):
         budget.check()
+
+
+@pytest.mark.parametrize(("spent", "arriving", "is_cut"), [(0, 0.9, False), (0.99, 0.05, False), (0.5, 0.5, True)])
+def test_only_a_large_reply_that_reaches_the_limit_is_cut_off(spent, arriving, is_cut):
+    budget = Budget(replace(NO_LIMITS, cost_limit=1), earlier=Usage(cost=spent))
+    with pytest.raises(Stopped) if is_cut else nullcontext():
+        budget.check_arriving(Usage(cost=arriving))
 
 
 def test_zero_is_no_limit():

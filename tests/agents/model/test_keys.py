@@ -60,7 +60,9 @@ def test_a_hosted_profile_is_not_sent_to_the_address_of_a_local_model(hosted):
     ("written", "flags", "expected"),
     [
         ({"model": "moonshot/a"}, {"model": "anthropic/b"}, (None, None, None)),
-        ({"model": "moonshot/a"}, {"model": "moonshot/b"}, (None, "k", "0,0")),
+        ({"model": "moonshot/a"}, {"model": "moonshot/b"}, (None, "k", None)),
+        ({"model": "moonshot/a"}, {"check_model": "moonshot/kimi-k3"}, (None, "k", "0,0")),
+        ({"model": "ollama/a"}, {"model": "ollama/b"}, (None, "k", "0,0")),
         ({"model": "moonshot/a"}, {"model": "mine"}, ("http://mine", None, None)),
         ({"model": "moonshot/a"}, {"model": "local", "api_base": OWN}, (OWN, None, None)),
         ({"model": "local", "api_base": OWN}, {"model": "anthropic/b"}, (None, None, None)),

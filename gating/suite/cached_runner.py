@@ -70,9 +70,16 @@ class CachedRunner:
         return [report for known, report in self._reports.items() if known[:3] == key]
 
     def forget_reruns(self) -> None:
-        """Later reruns are made afresh, so that two chance failures in a row do not stand for good."""
+        """Later reruns are made afresh, so that two chance failures in a row do not stand for good.
+
+        A check's runs on the base stay, since vetting has shown that they agree.
+        """
         self._round += 1
-        self._reports = {key: report for key, report in self._reports.items() if key[3] == 0}
+        self._reports = {
+            (patch, overlay, targets, attempt): report
+            for (patch, overlay, targets, attempt), report in self._reports.items()
+            if attempt == 0 or (not patch and overlay != NO_OVERLAY)
+        }
 
     def run_uncached(self, request: RunRequest, change: Change = BASE, overlay: Overlay = NO_OVERLAY) -> RunnerReport:
         tests, total = ("existing tests", self._count(request.targets)) if overlay == NO_OVERLAY else ("checks", 0)

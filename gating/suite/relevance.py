@@ -8,15 +8,12 @@ import math
 import re
 import sys
 import threading
-import zlib
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import zip_longest
 from pathlib import PurePosixPath
-
-from gating.workspace.workspace import Workspace
 
 Touched = Mapping[str, Collection[str]]
 """Changed paths, each with the dotted names of its changed definitions."""
@@ -29,23 +26,24 @@ DEFINITION = re.compile(r"^[ \t]*(?:async def|def|class) (\w+)", re.MULTILINE)
 TOP_DEFINITION = re.compile(r"^(?:async def|def|class) (\w+)", re.MULTILINE)
 IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) )?import (\([^)]{0,5000}\)|.*)", re.MULTILINE)
 
+ReadFiles = Callable[[Collection[str]], Mapping[str, bytes]]
+"""The content of those of the paths that exist."""
+
 _indexing = threading.BoundedSemaphore(2)
-"""Building an index holds all the source in memory, and under the GIL more at once would be no quicker."""
+"""Building an index holds all the tests in memory, and under the GIL more at once would be no quicker."""
 
 
 class WordIndex:
-    """Ranks the `tests` among `sources`.
+    """Ranks the `tests`. Every episode of a batch holds one for as long as it runs, so terms are kept packed."""
 
-    Every episode of a batch holds one for as long as it runs, so texts are kept compressed, and terms packed.
-    """
-
-    def __init__(self, sources: Mapping[str, bytes], tests: Sequence[str]) -> None:
-        self._sources = {path: zlib.compress(source, 1) for path, source in sources.items()}
-        texts = {path: sources.get(path, b"").decode(errors="replace") for path in tests}
-        self._identifiers = _BM25((path, IDENTIFIER.findall(text)) for path, text in texts.items())
-        self._titles = _BM25((path, _words(*DEFINITION.findall(text))) for path, text in texts.items())
-        self._imports = _BM25((path, _imported(text)) for path, text in texts.items())
-        self._paths = _BM25((path, _path_terms(path)) for path in texts)
+    def __init__(self, read: ReadFiles, tests: Sequence[str]) -> None:
+        self._read = read
+        with _indexing:
+            texts = self._texts(tests)
+            self._identifiers = _BM25((path, IDENTIFIER.findall(text)) for path, text in texts.items())
+            self._titles = _BM25((path, _words(*DEFINITION.findall(text))) for path, text in texts.items())
+            self._imports = _BM25((path, _imported(text)) for path, text in texts.items())
+            self._paths = _BM25((path, _path_terms(path)) for path in texts)
 
     def rank(self, touched: Touched, issue: str = "") -> list[str]:
         """Every test file, the most relevant first."""
@@ -54,11 +52,12 @@ class WordIndex:
 
     def _signals(self, touched: Touched, issue: str) -> list[Scores]:
         symbols = {part for names in touched.values() for name in names for part in name.split(".")}
-        neighbours = {name for path in touched for name in TOP_DEFINITION.findall(self._text(path))}
+        sources = self._texts([path for path in touched if path.endswith(".py")]).values()
+        neighbours = {name for source in sources for name in TOP_DEFINITION.findall(source)}
         return [
             self._paths.scores(term for path in touched for term in _path_terms(path)),
             self._imports.scores(module for path in touched for module in _modules(path)),
-            self._identifiers.scores(symbols | self._callers_of_unnamed_symbols(touched, symbols)),
+            self._identifiers.scores(symbols | self._callers_of_unnamed_symbols(sources, symbols)),
             self._identifiers.scores(neighbours),
             self._titles.scores(_words(*symbols, *(PurePosixPath(path).stem for path in touched))),
             self._identifiers.scores(IDENTIFIER.findall(issue)),
@@ -66,19 +65,15 @@ class WordIndex:
             self._paths.scores(_words(*symbols, issue.strip().partition("\n")[0])),
         ]
 
-    def _bodies(self, path: str) -> list[tuple[str, str]]:
-        """Each definition's name, with the text up to the next one."""
-        pieces = DEFINITION.split(self._text(path))
-        return list(zip(pieces[1::2], pieces[2::2], strict=True))
-
-    def _callers_of_unnamed_symbols(self, touched: Touched, symbols: set[str]) -> set[str]:
+    def _callers_of_unnamed_symbols(self, sources: Iterable[str], symbols: set[str]) -> set[str]:
         """If no test names a changed symbol, tests may still name the definitions in its file that use it."""
         unnamed = {symbol for symbol in symbols if symbol not in self._identifiers}
-        bodies = [body for path in touched for body in self._bodies(path)]
+        bodies = [body for source in sources for body in _bodies(source)]
         return {name for name, body in bodies if unnamed.intersection(IDENTIFIER.findall(body))}
 
-    def _text(self, path: str) -> str:
-        return zlib.decompress(self._sources[path]).decode(errors="replace") if path in self._sources else ""
+    def _texts(self, paths: Sequence[str]) -> dict[str, str]:
+        contents = self._read(paths)
+        return {path: contents.get(path, b"").decode(errors="replace") for path in paths}
 
 
 class _BM25:
@@ -120,11 +115,10 @@ def interleave(rankings: Iterable[Sequence[str]]) -> list[str]:
     return list(dict.fromkeys(path for row in zip_longest(*rankings) for path in row if path))
 
 
-def build_index(workspace: Workspace, tests: Sequence[str]) -> WordIndex:
-    with _indexing:
-        return WordIndex(
-            workspace.contents({*tests, *(path for path in workspace.files() if path.endswith(".py"))}), tests
-        )
+def _bodies(source: str) -> list[tuple[str, str]]:
+    """Each definition's name, with the text up to the next one."""
+    pieces = DEFINITION.split(source)
+    return list(zip(pieces[1::2], pieces[2::2], strict=True))
 
 
 def _words(*texts: str) -> list[str]:

@@ -10,7 +10,7 @@ from gating.suite.cached_runner import CachedRunner
 from gating.suite.changes import Change
 from gating.suite.options import SuiteOptions
 from gating.suite.outcomes import RunnerReport, Targets, Trace, file_of, targets_of
-from gating.suite.relevance import WordIndex, build_index
+from gating.suite.relevance import WordIndex
 from gating.suite.symbols import changed_definitions, definitions
 from gating.workspace.file_names import is_documentation
 
@@ -159,7 +159,7 @@ class ExistingTests:
 
     @cached_property
     def _index(self) -> WordIndex:
-        return build_index(self._runs.workspace, self.baseline.files)
+        return WordIndex(self._runs.workspace.contents, self.baseline.files)
 
 
 def changed_regions(change: Change) -> tuple[dict[str, list[range]], bool]:

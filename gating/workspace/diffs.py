@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from gating.workspace.git import GitError, PrivateGit, terminated
+from gating.workspace.git import GitError, PrivateGit, records_in, terminated
 from gating.workspace.patch import MergeConflict, PatchError
 
 _SPARE_INDEX = 'export GIT_INDEX_FILE=$GIT_DIR/spare-index\nrm -f "$GIT_INDEX_FILE"\n'
@@ -44,12 +44,12 @@ class PathChange:
 
 
 def changes_between(git: PrivateGit, old: str, new: str) -> list[PathChange]:
-    return read_changes(git, f"git diff-tree -r -z {old} {new}")
+    return changes_in(git.ask(f"git diff-tree -r -z {old} {new}"))
 
 
-def read_changes(git: PrivateGit, script: str) -> list[PathChange]:
-    """Run a script that prints git's raw diff format."""
-    listing = git.records(script)
+def changes_in(raw_diff: bytes) -> list[PathChange]:
+    """Reads git's raw diff format."""
+    listing = records_in(raw_diff)
     entries = zip(map(str.split, listing[::2]), listing[1::2], strict=True)
     return [PathChange(path, mode, blob, is_new=status == "A") for (_, mode, _, blob, status), path in entries]
 
@@ -70,7 +70,7 @@ def with_content(git: PrivateGit, change: PathChange, content: bytes) -> PathCha
 def diff_text(git: PrivateGit, old: str, new: str) -> str:
     """The patch from one tree to another. A file whose part is not UTF-8 is given in git's binary form."""
     command = f"diff-tree -r -p --binary {old} {new}"
-    patch = git.run(f"git {command}")
+    patch = git.ask(f"git {command}")
     if _is_utf8(patch):
         return patch.decode()
     parts = zip(_by_file(patch), _by_file(git.run(f"git -c diff.srma.binary=true {command}")), strict=True)
@@ -85,25 +85,25 @@ def added_lines(git: PrivateGit, old: str, new: str) -> str:
 def read_files(git: PrivateGit, tree: str, paths: Collection[str]) -> dict[str, bytes]:
     """The content of those of `paths` that `tree` has. A link's content is the name of its target."""
     wanted = set(paths)
-    pathspecs = shlex.join(wanted) if len(wanted) <= 100 and "\ufffd" not in "".join(wanted) else ""
-    entries = (
-        entry.split("\t", 1) for entry in git.records(f"git --literal-pathspecs ls-tree -rz {tree} -- {pathspecs}")
-    )
+    pathspecs = shlex.join(sorted(wanted)) if len(wanted) <= 100 and "\ufffd" not in "".join(wanted) else ""
+    listing = records_in(git.ask(f"git --literal-pathspecs ls-tree -rz {tree} -- {pathspecs}"))
+    entries = (entry.split("\t", 1) for entry in listing)
     blobs = {name: details.split()[2] for details, path in entries if (name := printable(path)) in wanted}
-    batch = io.BytesIO(git.run("git cat-file --batch", "".join(f"{blob}\n" for blob in blobs.values()).encode()))
+    names = "".join(f"{blob}\n" for blob in blobs.values())
+    batch = io.BytesIO(git.ask("git cat-file --batch", names.encode()) if blobs else b"")
     return {path: batch.read(int(batch.readline().split()[2]) + 1)[:-1] for path in blobs}
 
 
 def search(git: PrivateGit, tree: str, word: str, pathspec: str) -> list[str]:
-    found = git.records(f"git grep -zlwF -e {shlex.quote(word)} {tree} -- {shlex.quote(pathspec)} || (($? == 1))")
-    return [printable(path.removeprefix(f"{tree}:")) for path in found]
+    found = git.ask(f"git grep -zlwF -e {shlex.quote(word)} {tree} -- {shlex.quote(pathspec)} || (($? == 1))")
+    return [printable(path.removeprefix(f"{tree}:")) for path in records_in(found)]
 
 
 def apply_exactly(git: PrivateGit, tree: str, text: str, flags: str = "") -> str:
     """Return `tree` with a patch applied. Raises PatchError."""
     script = f"{_spare_index_of(tree)}\ngit apply --cached {flags}\ngit write-tree"
     try:
-        return git.line(script, text.encode(errors="replace"))
+        return git.ask(script, text.encode(errors="replace")).decode().strip()
     except GitError as error:
         raise PatchError(str(error)) from error
 

@@ -7,6 +7,7 @@ from gating.workspace.sandbox import Sandbox, SandboxError
 
 _TIMEOUT = 900
 _LIMIT = 256 << 20
+_LARGEST_REMEMBERED = 256 << 10
 
 # Git reads no configuration that an agent can change: not the repository's, the user's or the system's.
 _PRELUDE = """
@@ -46,6 +47,7 @@ class PrivateGit:
         self.sandbox = sandbox
         self.folder = f'"$SRMA_DIR"/git-{secrets.token_hex(4)}'
         self._prelude = _PRELUDE.format(folder=self.folder)
+        self._answers: dict[tuple[str, bytes], bytes] = {}
         self.run(_CREATE)
 
     def run(self, script: str, stdin: bytes = b"") -> bytes:
@@ -58,12 +60,24 @@ class PrivateGit:
             raise GitError(" ".join(reason.split()) or f"git ended with status {done.status}")
         return done.output
 
+    def ask(self, script: str, stdin: bytes = b"") -> bytes:
+        """Like `run`, for a script that depends only on objects that it names by id. A short answer is reused."""
+        if (answer := self._answers.get((script, stdin))) is None:
+            answer = self.run(script, stdin)
+            if len(answer) <= _LARGEST_REMEMBERED:
+                self._answers[script, stdin] = answer
+        return answer
+
     def line(self, script: str, stdin: bytes = b"") -> str:
         return self.run(script, stdin).decode().strip()
 
     def records(self, script: str, records: Iterable[str] = ()) -> list[str]:
         """Run a script that reads and prints NUL-terminated records, such as paths."""
-        return self.run(script, terminated(records)).decode(errors="surrogateescape").split("\0")[:-1]
+        return records_in(self.run(script, terminated(records)))
+
+
+def records_in(output: bytes) -> list[str]:
+    return output.decode(errors="surrogateescape").split("\0")[:-1]
 
 
 def terminated(records: Iterable[str]) -> bytes:

@@ -89,6 +89,19 @@ fi
 # The changes that take the index, and then the files, to a tree. This is quicker than `git read-tree`.
 _TO_REACH = "git diff-index -R -z --cached {tree}\ngit diff-index -R -z {tree}"
 
+# Reads index entries, and makes both the index and the files agree with them. The mode of a removed file is 000000.
+_WRITE = f"""
+paths_of() {{
+    while IFS= read -r -d '' entry; do
+        if [[ $entry == $1 ]]; then printf '%s\\0' "${{entry#*$'\\t'}}"; fi
+    done <"$GIT_DIR/entries"
+}}
+cat >"$GIT_DIR/entries"
+paths_of '*' | {{ {_REMOVE} }}
+git update-index -z --index-info <"$GIT_DIR/entries"
+paths_of '1*' | git checkout-index -f -u -z --stdin
+"""
+
 
 def take_snapshot(git: PrivateGit) -> str:
     """Record the tracked files and all others that are not ignored, fix what counts as ignored, and return the tree."""
@@ -108,7 +121,7 @@ def is_nested_repository(untracked_path: str) -> bool:
 
 def record(git: PrivateGit, new_paths: Sequence[str]) -> str:
     """Return the tree of the known files as they are now, together with `new_paths`."""
-    changes = diffs.read_changes(git, "git diff-files -z")
+    changes = diffs.changes_in(git.run("git diff-files -z"))
     if deleted := [change.path for change in changes if change.is_removal]:
         git.records("git update-index --force-remove -z --stdin", deleted)
     present = [change.path for change in changes if not change.is_removal]
@@ -117,12 +130,9 @@ def record(git: PrivateGit, new_paths: Sequence[str]) -> str:
 
 def restore(git: PrivateGit, tree: str) -> None:
     """Make the files those of `tree`, touching only the files that differ."""
-    listed = diffs.read_changes(git, _REMOVE_NEW + _TO_REACH.format(tree=tree))
+    listed = diffs.changes_in(git.run(_REMOVE_NEW + _TO_REACH.format(tree=tree)))
     if changes := sorted({change.path: change for change in listed}.values()):
-        git.records(_REMOVE, (change.path for change in changes))
-        git.records("git update-index -z --index-info", (change.entry for change in changes))
-        if present := [change.path for change in changes if not change.is_removal]:
-            git.records("git checkout-index -f -u -z --stdin", present)
+        git.records(_WRITE, (change.entry for change in changes))
 
 
 def _store_files(git: PrivateGit) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 from gating.workspace import diffs, snapshot
 from gating.workspace.diffs import PathChange
@@ -147,7 +147,6 @@ class Workspace:
     def _take_snapshot(self, sandbox: Sandbox) -> None:
         self._git = PrivateGit(sandbox)
         self._snapshot = snapshot.take_snapshot(self._git)
-        self._apply = cache(partial(diffs.apply_exactly, self._git))
         paths = self._git.records("git ls-files -z")
         self._files = tuple(map(diffs.printable, paths))
         self._filter = PatchFilter(paths)
@@ -159,7 +158,7 @@ class Workspace:
     def _tree_with(self, *patches: Patch) -> str:
         tree = self._snapshot
         for patch in filter(None, patches):
-            tree = self._apply(tree, patch.text)
+            tree = diffs.apply_exactly(self._git, tree, patch.text)
         return tree
 
     def _added_lines(self, tree: str) -> str:

@@ -1,5 +1,6 @@
 """The manifest of a solve: which issue it is about, and on which files."""
 
+import io
 import os
 import stat
 from collections import defaultdict
@@ -38,17 +39,29 @@ def changes(settings: Settings, manifest: Manifest, stored: Manifest) -> list[st
 
 def _describe_tree(tree: Path, extra: Mapping[Path, Path]) -> Iterator[str]:
     """Each file's path, content and executable bit, and where each link points."""
-    entries = {path.relative_to(tree): _describe(path) for path in tree.rglob("*")}
+    entries = dict(_entries(str(tree), ()))
     for name, file in extra.items():
-        entries |= {name: _describe(file)} | dict.fromkeys(name.parents[:-1], "folder")
+        entries |= {name.parts: _describe(str(file))} | {folder.parts: "folder" for folder in name.parents[:-1]}
     children = defaultdict(list)
-    for name in sorted(entries):
-        children[name.parent].append(f"{name.name}\0{entries[name]}\0")
-    for folder in sorted([Path(), *(name for name in entries if entries[name] == "folder")]):
-        yield from (f"{folder}/\0", *children[folder])
+    for parts in sorted(entries):
+        children[parts[:-1]].append(f"{parts[-1]}\0{entries[parts]}\0")
+    for parts in sorted([(), *(parts for parts in entries if entries[parts] == "folder")]):
+        yield from (f"{'/'.join(parts) or '.'}/\0", *children[parts])
 
 
-def _describe(path: Path) -> str:
-    if path.is_symlink():
-        return f"link {path.readlink()}"
-    return "folder" if path.is_dir() else f"file {path.stat().st_mode & stat.S_IXUSR} {digest(path.read_bytes())}"
+def _entries(folder: str, parts: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Paths are strings here, because `pathlib` would take longer than reading the files."""
+    for entry in os.scandir(folder):
+        yield (*parts, entry.name), (description := _describe(entry.path))
+        if description == "folder":
+            yield from _entries(entry.path, (*parts, entry.name))
+
+
+def _describe(path: str) -> str:
+    mode = os.lstat(path).st_mode
+    if stat.S_ISLNK(mode):
+        return f"link {Path(path).readlink()}"
+    if stat.S_ISDIR(mode):
+        return "folder"
+    with io.FileIO(path) as file:
+        return f"file {mode & stat.S_IXUSR} {digest(file.readall())}"

@@ -20,7 +20,8 @@ SOURCES = {
 
 
 def best(touched, issue=""):
-    return WordIndex(SOURCES, [path for path in SOURCES if path.startswith("tests/")]).rank(touched, issue)[0]
+    tests = [path for path in SOURCES if path.startswith("tests/")]
+    return WordIndex(lambda paths: SOURCES, tests).rank(touched, issue)[0]
 
 
 def test_a_file_is_found_by_its_name():

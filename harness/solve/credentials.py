@@ -78,6 +78,13 @@ def adds_credentials(name: Path, before: bytes, after: bytes) -> bool:
     return has_password or _has_key(text) or _has_token(text)
 
 
+def credentials_in(text: str) -> list[str]:
+    """The keys, tokens and passwords in a short `text` of prose."""
+    keys = (word for word in re.findall(r"\w[\w.-]{14,}\w", text) if _has_key(word) or _has_token(word))
+    passwords = (each.rstrip(".,;)") for each in _passwords(text, "prose") + re.findall(r"://[^\s/:]*:(\S{6,})@", text))
+    return [*keys, *(each for each in passwords if re.search(r"\d", each))]
+
+
 def _text_of(content: bytes) -> str:
     """The text with each run of blanks as one space, or nothing for a binary file."""
     text = content.decode(json.detect_encoding(content), "replace")

@@ -1,6 +1,7 @@
 """Keeps the user's private hint out of what is published. A quote can be found, but a paraphrase cannot.
 
 A quote is a sentence of the hint, or several of its words in a row, in any case and with any punctuation between them.
+A key or a password in the hint is a quote by itself.
 """
 
 import re
@@ -14,7 +15,10 @@ from gating.common.errors import UserError
 _SHORTEST_IN_TEXT = 3, 5
 _SHORTEST_IN_PATCH = 7, 9
 
-_WORD = re.compile(r"\w(?:\S*\w)?")
+_UNSPACED = (
+    "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # In Thai, Lao, Japanese and Chinese, a character counts as a word.
+)
+_WORD = re.compile(rf"[{_UNSPACED}]|\w(?:[^\s{_UNSPACED}]*[^\W{_UNSPACED}])?")
 
 
 def joined_hints(earlier: str, new: str) -> str:
@@ -23,6 +27,8 @@ def joined_hints(earlier: str, new: str) -> str:
 
 
 def without_hint(text: str, hint: str) -> str:
+    for secret in _credentials_in(hint):
+        text = text.replace(secret, "…")
     words = list(_WORD.finditer(text))
     quoted = _quoted([word[0] for word in words], hint, *_SHORTEST_IN_TEXT)
     for is_quoted, group in groupby(reversed(range(len(words))), quoted.__contains__):
@@ -34,17 +40,26 @@ def without_hint(text: str, hint: str) -> str:
 
 def check_patch_has_no_hint(patch_file: Path, hint: str) -> None:
     lines = patch_file.read_text(encoding="utf-8", errors="replace").splitlines()
-    added = [word for line in lines if line.startswith("+") for word in _WORD.findall(line)]
-    if _quoted(added, hint, *_SHORTEST_IN_PATCH):
+    added = "\n".join(line for line in lines if line.startswith("+"))
+    has_secret = any(secret in added for secret in _credentials_in(hint))
+    if has_secret or _quoted(_WORD.findall(added), hint, *_SHORTEST_IN_PATCH):
         raise UserError(
             "Nothing was pushed, as the patch quotes your hint. Revise the run, or push the patch yourself."
         )
 
 
+def _credentials_in(hint: str) -> list[str]:
+    if not hint:  # The detectors are slow to load.
+        return []
+    from harness.solve.credentials import credentials_in
+
+    return credentials_in(hint)
+
+
 def _quoted(words: list[str], hint: str, shortest_sentence: int, shortest_part: int) -> set[int]:
     """The places of those `words` that are in a quote of `hint`."""
     words, quotes = [word.casefold() for word in words], set()
-    for sentence in re.split(r"(?<=[.!?;])\s+|\n", hint.casefold()):
+    for sentence in re.split(r"(?<=[.!?;])\s+|[\n。！？；]", hint.casefold()):
         if len(own := _WORD.findall(sentence)) >= shortest_sentence:
             size = min(len(own), shortest_part)
             quotes |= {tuple(own[start : start + size]) for start in range(len(own) - size + 1)}

@@ -35,6 +35,7 @@ echo "export APT_CONFIG=$SRMA_DIR/apt.conf"
 """
 """Adds the certificates on stdin to the image's own, in memory, and prints the exports that make tools use them."""
 
+_LOGIN = re.compile(r"(?:^|//)([^/\s]+)@", re.MULTILINE)
 _SHORTEST_SECRET = 6
 """A shorter password would match ordinary text, so it is redacted only where it follows its user name."""
 
@@ -47,7 +48,8 @@ class IndexSettings:
     @classmethod
     def of(cls, options: EnvironmentOptions) -> "IndexSettings":
         """Read the options, and fall back on the standard variables. Raises UserError if one cannot be used."""
-        variables = {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name)}
+        withheld = variables_with_logins() if options.withhold_logins else []
+        variables = {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name) and name not in withheld}
         for flag, names, given in (
             ("--index-url", _INDEX_VARIABLES, options.index_url),
             ("--proxy", _PROXY_VARIABLES, options.proxy),
@@ -64,7 +66,7 @@ class IndexSettings:
     def secrets(self) -> list[str]:
         """The credentials inside the URLs, in each spelling that a tool might print or store, longest first."""
         spellings = set()
-        for login in re.findall(r"(?:^|//)([^/\s]+)@", "\n".join(self.variables.values()), re.MULTILINE):
+        for login in _LOGIN.findall("\n".join(self.variables.values())):
             user, _, password = login.partition(":")
             secret = password if len(password) >= _SHORTEST_SECRET and password != "x-oauth-basic" else user
             header = base64.b64encode(unquote(f"{user}:{password}").encode()).decode()
@@ -75,6 +77,11 @@ class IndexSettings:
         for secret in self.secrets:
             output = output.replace(secret.encode(), b"****@" if secret.endswith("@") else b"****")
         return output
+
+
+def variables_with_logins() -> list[str]:
+    """The user's variables for set-up that hold a URL with a password or a token."""
+    return [name for name in _PASSED_ON if _LOGIN.search(os.environ.get(name, ""))]
 
 
 def _read_certificates(file: Path) -> bytes:

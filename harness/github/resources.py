@@ -56,6 +56,7 @@ class Repository(Resource):
     clone_url: str
     default_branch: str
     archived: bool = False
+    private: bool = False
     permissions: Permissions = Permissions()
 
     @property

@@ -53,13 +53,14 @@ class Server:
         """Where the server keeps the pictures that people upload."""
         return (self.web_url, *_PUBLIC_PICTURE_ORIGINS)
 
-    def serves(self, host: str) -> bool:
-        """Whether pages on `host` belong to this server.
+    @property
+    def is_enterprise(self) -> bool:
+        """An API URL that is not Enterprise's is taken for github.com's."""
+        return self.api_url.endswith(("/api/v3", ".ghe.com"))
 
-        An API URL that is not Enterprise's is taken for github.com's.
-        """
-        is_enterprise = self.api_url.endswith(("/api/v3", ".ghe.com"))
-        return host == urlsplit(self.web_url).hostname or (host == "github.com" and not is_enterprise)
+    def serves(self, host: str) -> bool:
+        """Whether pages on `host` belong to this server."""
+        return host == urlsplit(self.web_url).hostname or (host == "github.com" and not self.is_enterprise)
 
     def headers_for(self, url: str) -> dict[str, str]:
         """The token as a header, if `url` is the API's."""

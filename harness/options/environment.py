@@ -30,6 +30,12 @@ class EnvironmentOptions:
     proxy: Annotated[
         str | None, Option("The proxy for set-up, if not HTTPS_PROXY.", may_change_on_resume=True, secret=True)
     ] = None
+    withhold_logins: Annotated[
+        bool,
+        Option(
+            "Give set-up no variable that holds a login, as for a stranger's repository.", may_change_on_resume=True
+        ),
+    ] = False
     ca_file: Annotated[
         Path | None, Option("Certificates that set-up trusts, if not SSL_CERT_FILE.", may_change_on_resume=True)
     ] = None

@@ -22,7 +22,7 @@ class Clone:
     """A bare repository that solves running at the same time can share. It stores no remote and no token."""
 
     def __init__(self, url: str, server: Server) -> None:
-        self.url, self._server = url, server
+        self.url, self.server = url, server
         folder = clone_folder(url)
         self._lock = FileLock(folder.with_suffix(".lock"))
         with self._lock:
@@ -80,7 +80,7 @@ class Clone:
             try:
                 if (tree / path).resolve() != tree.resolve() / path:  # Possible where file names ignore case.
                     raise UserError("Its folder is a link.")
-                submodule = Clone(self._over_http(url), self._server)
+                submodule = Clone(self._over_http(url), self.server)
                 notes += submodule.export(submodule.fetch(pinned), tree / path)
             except UserError as error:
                 notes.append(f"The submodule {path} is left empty. {error}")
@@ -120,6 +120,6 @@ class Clone:
             url = urljoin(f"{self.url}/", url)
         if url.startswith(("https://", "http://")):
             return url
-        if (address := parse_remote(url)) and self._server.serves(address.host):
-            return f"{self._server.web_url}/{address.path}.git"
+        if (address := parse_remote(url)) and self.server.serves(address.host):
+            return f"{self.server.web_url}/{address.path}.git"
         raise UserError("It is not served over HTTP. Check it out yourself, and use --repo.")

@@ -14,6 +14,7 @@ from gating.common.errors import UserError
 from gating.suite.new_dependencies import Dependency
 from harness.environment.additions import with_dependencies
 from harness.environment.environment import Environment
+from harness.environment.index_settings import variables_with_logins
 from harness.environment.prepare import prepare_environment
 from harness.environment.progress import Tell
 from harness.environment.project import Project
@@ -46,6 +47,8 @@ def run_episode(
     def continued_log() -> EventLog:
         return EventLog([log.emit, events.append], tuple(events))
 
+    if source.withhold_logins:
+        settings = _without_logins(settings, tell)
     task = replace(task, conventions=read_conventions(tree, settings.suite))
     if source.package:
         where = Prompts(settings.episode.prompts).render("package", package=source.package)
@@ -81,6 +84,14 @@ def may_go_on(result: Result, settings: Settings, confirm: Confirm | None = None
     """Whether a finished run lacked only a consent that it could now get."""
     wanted = result.missing_dependencies
     return bool(wanted) and (confirm is not None or not _not_allowed(wanted, settings))
+
+
+def _without_logins(settings: Settings, tell: Tell) -> Settings:
+    tell(
+        f"This is a stranger's code, so its install scripts do not get {', '.join(variables_with_logins())}. "
+        "To trust them with a login, give --index-url or --proxy, or solve in your own clone with --repo."
+    )
+    return replace(settings, environment=replace(settings.environment, withhold_logins=True))
 
 
 def _prepare(task: Task, tree: Path, source: Source, settings: Settings, log: EventLog, tell: Tell) -> Environment:

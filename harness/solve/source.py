@@ -13,6 +13,7 @@ from harness.solve.export import LeftOut
 from harness.solve.issue import Issue
 from harness.solve.pull_request import PullRequestPublisher
 from harness.solve.solution import Base, Request
+from harness.solve.trust import must_withhold_logins
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Source:
     publisher: PullRequestPublisher | None = None
     left_out: LeftOut = field(default_factory=LeftOut)
     package: str = ""
+    withhold_logins: bool = False
 
 
 def export_source(request: Request, issue: Issue, github: GitHub, tree: Path) -> Source:
@@ -52,7 +54,8 @@ def export_source(request: Request, issue: Issue, github: GitHub, tree: Path) ->
         remarks.append("Your uncommitted changes are left out, so that the pull request cannot publish them.")
     name = str(parse_remote(repository.clone_url) or repository.full_name)
     if not checkout:
-        return Source(name, Base(commit), tuple(remarks), publisher)
+        withhold = must_withhold_logins(repository, clone, commit)
+        return Source(name, Base(commit), tuple(remarks), publisher, withhold_logins=withhold)
     notes = (*_package_notes(checkout, tree), *remarks)
     return Source(name, Base(commit, checkout.root), notes, publisher, package=checkout.package)
 

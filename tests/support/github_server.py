@@ -206,6 +206,7 @@ class GitHubServer(ThreadingHTTPServer):
             "clone_url": f"{self.url}/{hosted.name}.git",
             "default_branch": hosted.default_branch,
             "archived": hosted.archived,
+            "private": hosted.private,
             "permissions": {"admin": False, "pull": True, "push": hosted.access in ("write", "narrow")},
         }
 

@@ -1,6 +1,7 @@
 """Makes a sandbox's repository a copy of a folder on the host, and touches only the files that differ."""
 
 import hashlib
+import io
 import os
 import stat
 import tarfile
@@ -106,6 +107,7 @@ def _mode_and_blob(path: str) -> str:
     if stat.S_ISLNK(mode):
         git_mode, content = "120000", os.fsencode(Path(path).readlink())
     else:
-        git_mode, content = "100755" if mode & stat.S_IXUSR else "100644", Path(path).read_bytes()
+        with io.FileIO(path) as file:
+            git_mode, content = "100755" if mode & stat.S_IXUSR else "100644", file.readall()
     blob = hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False)
     return f"{git_mode} {blob.hexdigest()}"

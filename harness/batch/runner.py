@@ -2,6 +2,7 @@
 
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -75,7 +76,7 @@ class BatchRunner:
         while begun or self._dispatcher.is_open():
             if len(begun) < self._jobs + AHEAD and (instance := self._dispatcher.take(self._name)):
                 if image := self._hold_image(instance, hold):
-                    begun.add(pool.submit(self._run, instance, image))
+                    begun.add(pool.submit(copy_context().run, self._run, instance, image))
                 continue
             for done in wait([*begun, never], POLL_SECONDS, FIRST_COMPLETED).done:
                 begun.remove(done)

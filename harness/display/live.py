@@ -81,7 +81,9 @@ def live_tally(title: str, tally: Tally) -> Live:
         bar = Table.grid(padding=(0, 1))
         filled = ProgressBar(tally.total or 1, tally.done, width=30, complete_style="cyan", finished_style="green")
         bar.add_row(Text(title, "bold"), filled, Text(f"{tally.done}/{tally.total}"), Text(tally.timing, "dim"))
-        return Group(bar, *filter(None, [Text(tally.totals), Text(tally.wait, "yellow")]))
+        return Group(
+            bar, *filter(None, [Text(tally.totals), Text(tally.longest_job, "dim"), Text(tally.wait, "yellow")])
+        )
 
     return _live(draw, transient=False)
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from agents.events import AnyEvent, Waiting
 from evaluation.formatting import words
+from gating.common.progress import watching
 from harness.display.console import is_watched, say
 from harness.display.heartbeat import heartbeat
 from harness.display.tally import Tally
@@ -17,8 +18,8 @@ SECONDS_BETWEEN_WAITS = 30
 class Progress:
     """Keeps the tally that a live display draws. Any thread may call it."""
 
-    def __init__(self, title: str, total: int, jobs: int) -> None:
-        self.title, self.tally = title, Tally(total, jobs)
+    def __init__(self, title: str, tally: Tally) -> None:
+        self.title, self.tally = title, tally
 
     def advance(self, outcome: str) -> None:
         """One more instance is done."""
@@ -34,8 +35,8 @@ class Progress:
 
 
 class _PlainProgress(Progress):
-    def __init__(self, title: str, total: int, jobs: int) -> None:
-        super().__init__(title, total, jobs)
+    def __init__(self, title: str, tally: Tally) -> None:
+        super().__init__(title, tally)
         self._wait_told_at = 0.0
         self._speaking = threading.Lock()
 
@@ -44,8 +45,9 @@ class _PlainProgress(Progress):
             super().advance(outcome)
             say(self.status(words(outcome)))
 
-    def status(self, news: str = "working") -> str:
+    def status(self, news: str = "") -> str:
         tally = self.tally
+        news = news or tally.longest_job or "working"
         details = "; ".join(filter(None, [tally.totals, tally.timing]))
         return f"{self.title} {tally.done}/{tally.total}: {news} ({details})"
 
@@ -60,14 +62,18 @@ class _PlainProgress(Progress):
 
 @contextmanager
 def progress_display(title: str, total: int, jobs: int = 1) -> Iterator[Progress]:
-    """Writes to stderr: a bar on a terminal, and a line for each instance anywhere else."""
-    if is_watched():
-        from harness.display.live import live_tally
+    """Writes to stderr: a bar on a terminal, and a line for each instance anywhere else.
 
-        progress = Progress(title, total, jobs)
-        with live_tally(title, progress.tally):
-            yield progress
-    else:
-        plain = _PlainProgress(title, total, jobs)
-        with heartbeat(plain.status):
-            yield plain
+    It shows the test runs of threads that are started with a copy of the block's context.
+    """
+    with watching() as running:
+        if is_watched():
+            from harness.display.live import live_tally
+
+            progress = Progress(title, Tally(total, jobs, running=running))
+            with live_tally(title, progress.tally):
+                yield progress
+        else:
+            plain = _PlainProgress(title, Tally(total, jobs, running=running))
+            with heartbeat(plain.status):
+                yield plain

@@ -3,12 +3,13 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from agents.events import AnyEvent, Replied, Waiting
 from agents.model.messages import Usage
 from evaluation.formatting import duration, words
-from harness.display.activity import describe_spend, describe_wait
+from gating.common.progress import Job
+from harness.display.activity import describe_job, describe_spend, describe_wait
 
 INSTANT = 2
 """An instance that is done within this many seconds of the start was done before, and says nothing about the pace."""
@@ -18,8 +19,11 @@ LEAST_SAMPLE = 3
 class Tally:
     """Totals over many instances, `jobs` at a time, in memory that does not grow with them. Thread-safe."""
 
-    def __init__(self, total: int, jobs: int = 1, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self, total: int, jobs: int = 1, clock: Callable[[], float] = time.monotonic, running: Sequence[Job] = ()
+    ) -> None:
         self.total, self.jobs, self.done = total, jobs, 0
+        self._running = running
         self._clock, self._began = clock, clock()
         self._worked_on = 0
         self._outcomes: Counter[str] = Counter()
@@ -66,6 +70,11 @@ class Tally:
         with self._lock:
             outcomes = ", ".join(f"{count} {words(outcome)}" for outcome, count in self._outcomes.most_common())
         return "; ".join(filter(None, [outcomes, describe_spend(self._usage) if self._usage.calls else ""]))
+
+    @property
+    def longest_job(self) -> str:
+        """The install or test run that has been going on for longest, if there is one."""
+        return next((describe_job(job) for job in list(self._running)), "")
 
     @property
     def wait(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextvars import copy_context
 from importlib import metadata
 from pathlib import Path
 
@@ -83,7 +84,7 @@ def _rank_outdated(
         if models and left:
             progress.note(worst_case(len(left), settings.limits.cost_limit, settings.batch.run_cost_limit))
         try:
-            jobs = {threads.submit(rank_one, candidates): candidates.instance.id for candidates in left}
+            jobs = {threads.submit(copy_context().run, rank_one, each): each.instance.id for each in left}
             for job in as_completed(jobs):
                 error = job.exception()
                 reason = error.reason if isinstance(error, Stopped) else None

@@ -181,6 +181,9 @@ def test_a_silent_batch_gives_a_sign_of_life(monkeypatch):
         progress.sink(replied("scout"))
 
         assert "Batch 0/3: working (1 model call" in wait_for("cost $0.25", log)
+        with running("existing tests on the base", total=9):
+            note_output(f"{DONE} 4\n".encode())
+            assert "Batch 0/3: existing tests on the base" in wait_for("4 of 9 done", log)
 
 
 def test_a_terminal_shows_how_far_the_tests_are(on_terminal):

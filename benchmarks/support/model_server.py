@@ -5,12 +5,12 @@ with ModelServer(in_turn(bash("ls"), call("submit", reflection="Done."))) as ser
 """
 
 import json
-import sys
 import threading
 import traceback
 import uuid
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from benchmarks.support.loopback import Handler, LoopbackServer
 
 
 @dataclass(frozen=True)
@@ -64,36 +64,25 @@ def in_turn(*responses):
     return lambda request: next(left, responses[-1])
 
 
-class ModelServer(ThreadingHTTPServer):
+class ModelServer(LoopbackServer):
     """Answers each request with `respond(request)`, on a thread per connection. A token is four bytes.
 
     `requests` and `headers` hold what was received, unless `keep_requests` is off.
     """
 
-    request_queue_size = 1024
-
     def __init__(self, respond, *, keep_requests=True):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.respond, self.keep_requests = respond, keep_requests
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.url = f"{self.origin}/v1"
         self.requests, self.headers = [], []
         self.closing = threading.Event()
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
     def __exit__(self, *_):
         self.closing.set()
-        self.shutdown()
-        self.server_close()
-
-    def handle_error(self, request, client_address):
-        if not isinstance(sys.exception(), ConnectionError):  # Clients that hang up are part of the tests.
-            super().handle_error(request, client_address)
+        super().__exit__()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     wbufsize = -1
@@ -113,7 +102,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.closing.wait()
             self.close_connection = True
         else:
-            self._send(response, response.body or _completion(request, response, length))
+            body = json.dumps(response.body or _completion(request, response, length)).encode()
+            self.reply(response.status, body, {"Content-Type": "application/json", **response.headers})
 
     def _response_to(self, request):
         try:
@@ -121,21 +111,6 @@ class _Handler(BaseHTTPRequestHandler):
         except Exception as error:  # As a 400, so that a broken script fails its test at once instead of being retried.
             traceback.print_exc()
             return fail(400, f"the script raised {error!r}")
-
-    def _send(self, response, body):
-        data = json.dumps(body).encode()
-        self.send_response(response.status)
-        for name, value in {
-            "Content-Type": "application/json",
-            "Content-Length": len(data),
-            **response.headers,
-        }.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *_):
-        pass
 
 
 def _completion(request, response, length):

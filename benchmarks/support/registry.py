@@ -7,33 +7,27 @@ import json
 import os
 import socket
 import tarfile
-import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from benchmarks.support.loopback import Handler, LoopbackServer
 from harness.sandboxes.images import docker_client
 
 _MANIFEST = "application/vnd.docker.distribution.manifest.v2+json"
 
 
-class Registry(ThreadingHTTPServer):
+class Registry(LoopbackServer):
     """On leaving its block, the engine loses whichever of its images it still has.
 
     `refuses` is given the number of each attempt to pull, from 1, and says whether it meets Docker Hub's pull limit.
     """
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.contents, self.names = {}, []
         self.refuses, self.attempts, self.refusals = lambda attempt: False, 0, 0
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
     def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+        super().__exit__()
         for name in self.names:
             with suppress(OSError):
                 docker_client().api.remove_image(name, force=True)
@@ -78,36 +72,26 @@ def _digest(data):
     return f"sha256:{hashlib.sha256(data).hexdigest()}"
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def handle(self):
         if self.connection.recv(1, socket.MSG_PEEK) != b"\x16":  # The engine tries TLS first.
             super().handle()
 
     def do_HEAD(self):
         data = b"{}" if self.path == "/v2/" else self.server.contents.get(self.path.rpartition("/")[2])
-        self.send_response(200 if data else 404)
-        data = data or b'{"errors": [{"code": "MANIFEST_UNKNOWN", "message": "manifest unknown"}]}'
-        self.send_header("Content-Type", _MANIFEST if "/manifests/" in self.path else "application/json")
-        self.send_header("Content-Length", str(len(data)))
-        self.send_header("Docker-Content-Digest", _digest(data))
-        self.end_headers()
-        return data
+        if not data:
+            return self._refuse(404, "MANIFEST_UNKNOWN", "manifest unknown")
+        kind = _MANIFEST if "/manifests/" in self.path else "application/json"
+        return self.reply(200, data, {"Content-Type": kind, "Docker-Content-Digest": _digest(data)})
 
     def do_GET(self):
         if "/manifests/" in self.path:  # As on Docker Hub, only fetching a manifest counts as a pull.
             self.server.attempts += 1
             if self.server.refuses(self.server.attempts):
-                return self._refuse()
-        return self.wfile.write(self.do_HEAD())
+                self.server.refusals += 1
+                return self._refuse(429, "TOOMANYREQUESTS", "You have reached your pull rate limit.")
+        return self.do_HEAD()
 
-    def _refuse(self):
-        self.server.refusals += 1
-        self.send_response(429)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(
-            b'{"errors": [{"code": "TOOMANYREQUESTS", "message": "You have reached your pull rate limit."}]}'
-        )
-
-    def log_message(self, *_):
-        pass
+    def _refuse(self, status, code, message):
+        body = json.dumps({"errors": [{"code": code, "message": message}]}).encode()
+        self.reply(status, body, {"Content-Type": "application/json"})

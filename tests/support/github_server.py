@@ -9,12 +9,11 @@ import json
 import os
 import re
 import subprocess
-import threading
 from collections import defaultdict
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from benchmarks.support.loopback import Handler, LoopbackServer
 from benchmarks.support.repos import git
 
 TOKEN = "ghp_MarkerThatMustTurnUpNowhere0123456789"
@@ -78,25 +77,17 @@ def _post(body, by):
     return {"id": number, "node_id": f"node{number}", "body": body, "user": user, "author_association": "MEMBER"}
 
 
-class GitHubServer(ThreadingHTTPServer):
+class GitHubServer(LoopbackServer):
     """`requests` has (method, path, Authorization). `scripted[path]` lists (status, body, headers) to send first.
 
     An entry there can also be a function, which is called before the request gets its usual answer.
     """
 
     def __init__(self, folder):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.folder, self.url = folder, f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
+        self.folder, self.url = folder, self.origin
         self.api_url = f"{self.url}/api/v3"
         self.repositories, self.requests, self.scripted, self.logs = {}, [], {}, {}
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def host(self, name, checkout, **traits):
         """Publish the commits of `checkout` as OWNER/NAME."""
@@ -234,7 +225,7 @@ class GitHubServer(ThreadingHTTPServer):
         return 201, self._describe_pull(hosted, hosted.pulls[-1])
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def _handle(self):
         url, authorization = urlsplit(self.path), self.headers["Authorization"]
         content = self.rfile.read(int(self.headers["Content-Length"] or 0))
@@ -294,11 +285,4 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, status, body, headers=None):
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **(headers or {})}.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *_):
-        pass
+        self.reply(status, data, {"Content-Type": "application/json", **(headers or {})})

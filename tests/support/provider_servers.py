@@ -9,13 +9,13 @@ import functools
 import itertools
 import json
 import struct
-import threading
 import traceback
 import zlib
 from collections.abc import Iterator
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from pydantic import ConfigDict, TypeAdapter
+
+from benchmarks.support.loopback import Handler, LoopbackServer
 
 KEY = "the-made-up-key"
 AWS_KEYS = ("AKIAMADEUP", "the-made-up-aws-secret")
@@ -295,26 +295,18 @@ class Ollama:
         return [empty | {"thinking": "hmhm", "tool_calls": made}], ("application/x-ndjson", stream)
 
 
-class ProviderServer(ThreadingHTTPServer):
+class ProviderServer(LoopbackServer):
     """`script(request_text, step)` gives a reply's (tool, arguments) pairs. `faults` holds why requests were refused.
 
     `stop` is the reason to give for the end of each reply. `damage` may change a reply's bytes before they are sent.
     """
 
     def __init__(self, protocol, script, stop=None, damage=lambda data: data):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.protocol, self._script, self._stop, self._damage = protocol, script, [stop] if stop else [], damage
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = self.origin
         self.requests, self.faults = [], []
         self._numbers, self._sent = itertools.count(), []
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def answer(self, path, headers, raw):
         if path == "/token":  # Google's exchange of a service account's key for an access token.
@@ -332,7 +324,7 @@ class ProviderServer(ThreadingHTTPServer):
         return content_type, self._damage(data)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"]))
         try:
@@ -340,10 +332,4 @@ class _Handler(BaseHTTPRequestHandler):
         except Exception:
             self.server.faults.append(f"{self.path}: {traceback.format_exc()[-3000:]}")
             status, content_type, data = 401, "application/json", b"{}"  # This status stops the client at once.
-        self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *_):
-        pass
+        self.reply(status, data, {"Content-Type": content_type})

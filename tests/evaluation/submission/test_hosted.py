@@ -1,13 +1,12 @@
 """The real sb-cli against a loopback stand-in for the service, written from sb-cli's source."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.support.loopback import Handler, LoopbackServer
 from evaluation.submission.hosted import HostedReport
 from gating.common.errors import UserError
 from harness.cli import build_app
@@ -16,9 +15,9 @@ from tests.support.graded import RIGHT, WRONG, make_run
 KEY = "key-for-the-stand-in"
 
 
-class Service(ThreadingHTTPServer):
+class Service(LoopbackServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+        super().__init__(Api)
         self.quota, self.refused, self.fails_all, self.runs = 1, set(), False, {}
 
     def answer(self, path, body):
@@ -50,31 +49,24 @@ class Service(ThreadingHTTPServer):
         return 200, {"launched": launched, "instance_id": instance_id}
 
 
-class Handler(BaseHTTPRequestHandler):
+class Api(Handler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
         known = self.headers["x-api-key"] == KEY
         status, answer = self.server.answer(self.path, body) if known else (401, {"message": "Invalid API key"})
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(answer).encode())
+        self.reply(status, json.dumps(answer).encode())
 
     def do_GET(self):
         self.do_POST()
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture(autouse=True)
 def service(monkeypatch):
     with Service() as service:
-        threading.Thread(target=service.serve_forever, args=(0.01,)).start()
-        monkeypatch.setenv("SWEBENCH_API_URL", f"http://127.0.0.1:{service.server_port}")
+        monkeypatch.setenv("SWEBENCH_API_URL", service.origin)
         monkeypatch.setenv("SWEBENCH_API_KEY", KEY)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield service
-        service.shutdown()
 
 
 @pytest.fixture

@@ -1,11 +1,10 @@
 import base64
 import json
-import threading
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from benchmarks.support.loopback import Handler, LoopbackServer
 from benchmarks.support.model_server import ModelServer, fail
 from benchmarks.support.players import players
 from harness.pictures import LARGEST_PICTURE, MOST_PICTURES, fetch_pictures
@@ -15,39 +14,32 @@ PNG = b"\x89PNG\r\n\x1a\n a picture"
 AS_SENT = f"data:image/png;base64,{base64.b64encode(PNG).decode()}"
 
 
-class Host(BaseHTTPRequestHandler):
+class Host(Handler):
     def do_GET(self):
         self.server.paths.append(self.path)
-        self.send_response({"/moved": 302, "/gone": 404}.get(self.path, 200))
-        self.send_header("Location", f"http://localhost:{self.server.server_port}/elsewhere")
-        self.end_headers()
-        self.wfile.write({"/page": b"<html>", "/large": PNG + bytes(LARGEST_PICTURE)}.get(self.path, PNG))
-
-    def log_message(self, *_):
-        pass
+        body = {"/page": b"<html>", "/large": PNG + bytes(LARGEST_PICTURE)}.get(self.path, PNG)
+        elsewhere = {"Location": f"http://localhost:{self.server.server_port}/elsewhere"}
+        self.reply({"/moved": 302, "/gone": 404}.get(self.path, 200), body, elsewhere)
 
 
 @pytest.fixture
 def host(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Host) as server:
-        server.url, server.paths = f"http://127.0.0.1:{server.server_port}", []
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    with LoopbackServer(Host, paths=[]) as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
 def batch(tmp_path, host, monkeypatch):
-    monkeypatch.setattr("harness.batch.runner.fetch_pictures", partial(fetch_pictures, origins=[host.url]))
-    return Batch.of(tmp_path, 1, image_assets={"problem_statement": [f"{host.url}/a.png"]})
+    monkeypatch.setattr("harness.batch.runner.fetch_pictures", partial(fetch_pictures, origins=[host.origin]))
+    return Batch.of(tmp_path, 1, image_assets={"problem_statement": [f"{host.origin}/a.png"]})
 
 
 def test_only_small_pictures_from_known_hosts_are_fetched_and_the_rest_are_named(host):
     notes = []
-    assert fetch_pictures([f"{host.url}/unlisted"], notes.append) == ()
+    assert fetch_pictures([f"{host.origin}/unlisted"], notes.append) == ()
     paths = ["/moved", "/gone", "/page", "/large", *["/a.png"] * MOST_PICTURES]
-    pictures = fetch_pictures([host.url + path for path in paths], notes.append, [host.url])
+    pictures = fetch_pictures([host.origin + path for path in paths], notes.append, [host.origin])
     assert (pictures, host.paths, len(notes)) == ((AS_SENT,) * (MOST_PICTURES - 4), paths[:MOST_PICTURES], 6)
 
 

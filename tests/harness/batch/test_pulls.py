@@ -1,7 +1,6 @@
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
+from benchmarks.support.loopback import Handler, LoopbackServer
 from harness.sandboxes.pull_record import PulledImage, measure
 
 # As an engine with the containerd image store answers: moby/moby issue 53398.
@@ -12,18 +11,12 @@ ANSWERS = {
 }
 
 
-class Engine(BaseHTTPRequestHandler):
+class Engine(Handler):
     def do_GET(self):
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(json.dumps(ANSWERS[self.path.partition("?")[0]]).encode())
+        self.reply(200, json.dumps(ANSWERS[self.path.partition("?")[0]]).encode())
 
 
 def test_an_image_counts_for_its_size_on_disk_and_not_its_compressed_size(docker_at):
-    with HTTPServer(("127.0.0.1", 0), Engine) as engine:
-        threading.Thread(target=engine.serve_forever, args=(0.01,), daemon=True).start()
+    with LoopbackServer(Engine) as engine:
         docker_at(f"tcp://127.0.0.1:{engine.server_port}")
-        try:
-            assert measure("some:1") == PulledImage("sha256:a", 259)
-        finally:
-            engine.shutdown()
+        assert measure("some:1") == PulledImage("sha256:a", 259)

@@ -4,13 +4,12 @@ import base64
 import json
 import shutil
 import subprocess
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from benchmarks.support.loopback import Handler, LoopbackServer
 from gating.common.errors import UserError
 from harness.options.sandbox import SandboxOptions
 from harness.sandboxes.backend import DockerBackend
@@ -18,7 +17,7 @@ from harness.sandboxes.images import docker_client, ensure_image, mirrored
 from harness.sandboxes.pull_limit import Patience, PullLimitReached
 
 
-class Engine(BaseHTTPRequestHandler):
+class Engine(Handler):
     def do_GET(self):
         is_found = self.path.endswith(("/version", "/info")) or self.server.has_image
         facts = {"ApiVersion": "1.41", "NCPU": 12, "MemTotal": 40 << 30}
@@ -36,19 +35,12 @@ class Engine(BaseHTTPRequestHandler):
         self.answer(200, [])
 
     def answer(self, status, *events):
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write("".join(f"{json.dumps(event)}\n" for event in events).encode())
-
-    def log_message(self, *_):
-        pass
+        self.reply(status, "".join(f"{json.dumps(event)}\n" for event in events).encode())
 
 
 @pytest.fixture
 def engine(monkeypatch, tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Engine) as server:
-        server.has_image, server.errors, server.requests, server.logins = False, [], [], []
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    with LoopbackServer(Engine, has_image=False, errors=[], requests=[], logins=[]) as server:
         monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
         monkeypatch.setenv("HOME", str(tmp_path))
@@ -57,7 +49,6 @@ def engine(monkeypatch, tmp_path):
         docker_client.cache_clear()
         yield server
         docker_client.cache_clear()
-        server.shutdown()
 
 
 def test_sandboxes_that_start_together_share_one_pull(engine):

@@ -100,6 +100,7 @@ class RunnerReport:
     `collected` has the ids in the runner's order, whether or not they ran. A runner that cannot list a file's tests
     without running them lists the file's path instead. `seconds` is each test's cost, and `log` ends the output.
     `modules` are the files that define tests, and `patterns` are the globs by which the runner finds such files.
+    `stopped_at` has the failed tests after which nothing ran, from a command that may stop at its first failure.
     """
 
     outcomes: Mapping[str, Outcome] = field(default_factory=dict)
@@ -110,6 +111,7 @@ class RunnerReport:
     patterns: tuple[str, ...] = ()
     trace: Trace = field(default_factory=Trace)
     unexecuted: Mapping[str, Set[int]] | None = None
+    stopped_at: tuple[str, ...] = ()
 
     @property
     def uncompiled(self) -> list[str]:

@@ -3,7 +3,7 @@
 A patch is compared only with a run of the base on the same tests, in the same order and with the same hash seed.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from statistics import fmean
 
@@ -60,7 +60,7 @@ def check_outcomes(runs: CachedRunner, change: Change, check: VettedCheck) -> di
 
 
 def probe_between(
-    runs: CachedRunner,
+    runs_for: Callable[[VettedCheck], CachedRunner],
     changes: tuple[Change, Change],
     passed: tuple[Mapping[SuiteTest, bool], Mapping[SuiteTest, bool]],
     checks: Sequence[VettedCheck],
@@ -76,7 +76,8 @@ def probe_between(
     gains = {test: check for check in checks for test in check.tests if after.get(test) and not before.get(test)}
 
     def passes(change: Change, test: SuiteTest, attempt: int) -> bool:
-        return runs.run(change, _targets(gains[test]), attempt, gains[test].overlay).outcome_of(test.name).passed
+        check = gains[test]
+        return runs_for(check).run(change, _targets(check), attempt, check.overlay).outcome_of(test.name).passed
 
     noisy = [test for test in gains if not (passes(candidate, test, 0) and passes(candidate, test, 1))]
     if not noisy or risk_of({**after, **dict.fromkeys(noisy, False)}) < risk_of(before):

@@ -13,11 +13,12 @@ from gating.suite.delivery import attach_checks
 from gating.suite.inherited import InheritedFailures
 from gating.suite.layout import USUAL_PATTERNS, SuiteLayout
 from gating.suite.options import SuiteOptions
+from gating.suite.other_suites import RepositoryScorer
 from gating.suite.outcomes import RunnerReport, targets_of
 from gating.suite.rebuild import BUILD_TIMEOUT, command_for_missing_modules
 from gating.suite.relevance import interleave
 from gating.suite.reruns import probe_between
-from gating.suite.run_suite import PatchScorer, SuiteRun
+from gating.suite.run_suite import SuiteRun
 from gating.suite.runners.choose import RunnerTrial, candidate_runners, choose_runner, runners_for, try_briefly
 from gating.suite.runners.protocol import Runner
 from gating.suite.selection import ExistingTests
@@ -52,7 +53,7 @@ class SuiteVerifier(Verifier[Patch]):
         self._queue, self._lock = threading.Lock(), threading.Lock()
         self._scores: dict[Patch, tuple[Suite, SuiteRun]] = {}
         self._conformance = Conformance(workspace, options, keep_tests)
-        self._inherited: InheritedFailures | None = None
+        self._inherited: list[InheritedFailures] = []
         self._gaps: tuple[str, ...] = ()
         self.suite = Suite()
         self._use(choose_runner(candidate_runners(workspace.sandbox, workspace.files(), test_command), self._try))
@@ -113,13 +114,16 @@ class SuiteVerifier(Verifier[Patch]):
                 return
             self._conformance.compare_with(original)
             self._complete_baseline()
-            self._inherited = InheritedFailures.measure(self._runs, self._existing, self._scorer.whole_change(original))
-            self.suite = replace(self.suite, inherited=self._inherited.tests)
+            self._scorer.earlier = earlier = self._scorer.whole_change(original)
+            self._inherited = [InheritedFailures.measure(self._runs, self._existing, earlier)]
+            for other in self._scorer.running(original):
+                self._inherited.append(InheritedFailures.measure(other.runs, other.existing, earlier))
+            self.suite = replace(self.suite, inherited=tuple(test for each in self._inherited for test in each.tests))
 
     def admit(self, check: Check) -> Vetting:
         """Vet `check` on the base and add the tests that pass vetting, in place of any check of the same name."""
         with self._sandbox():
-            vetted = self._conformance.vet(check, self._vetter.vet)
+            vetted = self._conformance.vet(check, partial(self._scorer.vet, vet_in_main=self._vetter.vet))
             self.suite = self.suite.with_check(vetted)
         return vetted.vetting
 
@@ -135,7 +139,7 @@ class SuiteVerifier(Verifier[Patch]):
         """Begin a round: add the existing tests that `patches` should all face, and rerun earlier failures afresh."""
         with self._sandbox():
             self._complete_baseline()
-            self._runs.forget_reruns()
+            self._scorer.forget_reruns()
             self._scores.clear()
             selections = [self._existing.select(self._scorer.whole_change(patch)).first for patch in patches]
             tests = self._existing.within(interleave(selections), self._options.test_budget)
@@ -192,7 +196,8 @@ class SuiteVerifier(Verifier[Patch]):
             ):
                 delivered, undelivered = patch, [f"with the checks in the project's suite, {min(spoilt)} fails"]
             evidence = self._scorer.with_counts(evidence, delivered, full, selected_for=patch)
-            evidence = self._inherited.counted(evidence) if self._inherited else evidence
+            for inherited in self._inherited:
+                evidence = inherited.counted(evidence)
             evidence = self._conformance.as_delivered(evidence, delivered)
             gaps = evidence.gaps + self._gaps
             return Delivery(delivered, replace(evidence, undelivered=tuple(undelivered), gaps=gaps))
@@ -209,7 +214,8 @@ class SuiteVerifier(Verifier[Patch]):
         with self._sandbox():
             before, after = self._score(committed), self._score(candidate)
             checks = list(self.suite.checks.values())
-            draw = probe_between(self._runs, (before.source, after.source), (before.passed, after.passed), checks)
+            changes, passed = (before.source, after.source), (before.passed, after.passed)
+            draw = probe_between(self._scorer.runs_for, changes, passed, checks)
         if draw is None:
             return None
 
@@ -233,7 +239,9 @@ class SuiteVerifier(Verifier[Patch]):
         self._runs = CachedRunner(self._workspace, trial, self._options)
         self._existing = ExistingTests(self._runs, trial.report, self._options, self._issue)
         self._lines = LineTracer(self._runs)
-        self._scorer = PatchScorer(self._runs, self._existing, self.layout, self._keep_tests)
+        self._scorer = RepositoryScorer(
+            self._runs, self._existing, self.layout, self._keep_tests, self._options, self._issue
+        )
         self._vetter = CheckVetter(
             self._runs, self._existing, self.layout, self._issue, self._keep_tests, self._complete_baseline
         )
@@ -247,7 +255,8 @@ class SuiteVerifier(Verifier[Patch]):
             return SuiteRun(BASE)  # An episode asks this at its start, and must not wait for the baseline.
         if patch not in self._scores or self._scores[patch][0] is not self.suite:
             run = self._scorer.score(patch, self.suite)
-            run = self._inherited.judged(run, self.suite) if self._inherited else run
+            for inherited in self._inherited:
+                run = inherited.judged(run, replace(self.suite, inherited=inherited.tests))
             evidence = self._conformance.judged(run.evidence, patch, run.passed)
             self._scores[patch] = self.suite, replace(run, evidence=evidence)
         return self._scores[patch][1]

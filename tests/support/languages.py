@@ -100,7 +100,7 @@ NODE = Example(
     "test/calc.test.mjs",
     '  it("NAME", () => assert.equal(CALL, VALUE));\n',
     "calc::NAME",
-    "",
+    "process.exit(0)",
     around_tests='import assert from "node:assert";\nimport { describe, it } from "node:test";\n'
     'import { NAMES } from "../calc.mjs";\n\ndescribe("calc", () => {\n%s});\n',
     others=package("eslint . && node --test"),
@@ -115,6 +115,7 @@ MOCHA = replace(
 JEST = replace(
     NODE,
     needs=("jest",),
+    crash="process.exit(0)",
     source="calc.js",
     function="exports.NAME = (a, b) => BODY;\n",
     tests="calc.test.js",
@@ -147,7 +148,7 @@ MAVEN = Example(
     "src/test/java/calc/CalcTest.java",
     "    @Test void NAME() { assertEquals(VALUE, CALL); }\n",
     "NAME",
-    "",
+    "((java.util.function.IntSupplier) () -> { System.exit(0); return 0; }).getAsInt()",
     "package calc;\n\nclass Calc {\n%s}\n",
     "package calc;\n\nimport static calc.Calc.*;\nimport static org.junit.jupiter.api.Assertions.*;\n"
     "import org.junit.jupiter.api.Test;\n\nclass CalcTest {\n%s}\n",
@@ -160,6 +161,7 @@ MAVEN = Example(
 )
 GRADLE = replace(
     MAVEN,
+    crash="",
     needs=("gradle", "/usr/share/java/junit-jupiter-api.jar"),
     others={
         "build.gradle": """plugins { id "java" }
@@ -178,7 +180,7 @@ RSPEC = Example(
     "spec/calc_spec.rb",
     '  it("NAME") { expect(CALL).to eq(VALUE) }\n',
     "calc::NAME",
-    "",
+    "exit(0)",
     around_tests='require "calc"\n\nRSpec.describe "calc" do\n%send\n',
     others={".rspec": "--fail-fast\n"},
     imports_by_name=False,
@@ -186,14 +188,13 @@ RSPEC = Example(
 MINITEST = replace(
     RSPEC,
     tests="test/test_calc.rb",
-    test="  def test_NAME = assert_equal(VALUE, CALL)\n",
+    test="  def test_NAME = puts('Output hides no result.') || assert_equal(VALUE, CALL)\n",
     id="CalcTest::test_NAME",
     around_tests='require "calc"\nrequire "minitest/autorun"\n\nclass CalcTest < Minitest::Test\n%send\n',
     others={},
 )
 TEST_UNIT = replace(
     MINITEST,
-    id="test_NAME",
     around_tests='require "calc"\nrequire "test/unit"\n\nclass CalcTest < Test::Unit::TestCase\n%send\n',
 )
 

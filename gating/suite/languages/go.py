@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gating.suite.languages.protocol import Installation
+from gating.suite.languages.protocol import Installation, Signs
 from gating.suite.outcomes import PASSED, SKIPPED, Outcome
 from gating.suite.runners.framework import CompilerErrors, FrameworkRunner, failure, json_objects
 from gating.suite.runners.job import HUNG, MOST_RESTARTS, Job, Result
@@ -14,6 +14,7 @@ from gating.suite.runners.protocol import Runner
 from gating.suite.runners.tree import Tree, folder_of, innermost, join, named, relative
 from gating.workspace.sandbox import Completed
 
+SIGNS = Signs("Go", sources=r"go", programs=r"go test|gotestsum")
 OLDEST_MINOR_VERSION = 22
 """A module's version is a minimum, and newer releases of Go build old code."""
 

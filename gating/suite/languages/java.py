@@ -4,17 +4,19 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import PurePosixPath
 
-from gating.suite.languages.protocol import Installation
+from gating.suite.languages.protocol import Installation, Signs
 from gating.suite.outcomes import Outcome
-from gating.suite.runners.framework import CompilerErrors, FrameworkRunner
+from gating.suite.runners.framework import CompilerErrors, FrameworkRunner, run_in_halves
 from gating.suite.runners.job import MOST_RESTARTS, REPORTS, Job, Result
 from gating.suite.runners.protocol import Runner
 from gating.suite.runners.reports import junit_cases
 from gating.suite.runners.tree import Tree, named, nearest
 from gating.workspace.sandbox import Completed
 
+SIGNS = Signs("Java", sources=r"java|kt|scala|groovy", programs=r"mvnw?|gradlew?")
 JDKS = (8, 11, 17, 21, 25)
 USUAL_JDK = 17
 GRADLE_FILES = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
@@ -30,6 +32,7 @@ _FETCH_ALL = """allprojects { task("srmaFetch") { doLast {
 _COMMAND = re.compile(r"(?P<program>mvn|\./mvnw|gradle|\./gradlew)(?P<flags>(?: +-[\w.,=!:/-]+)*)")
 _TEST_NAME = re.compile(r"@\w*Test\b[^;]{0,2000}?\b(?:void|fun) +(?P<name>\w+)\s*\(")
 _DISPLAY_NAME = re.compile(r'@DisplayName\("([^"\n]*)"\)[^;]{0,2000}?\b(?:void|fun|class) +(\w+)')
+_JVM_ENDED = "terminated without properly saying goodbye"
 _ONLY_THESE = "-DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"
 
 ERRORS = CompilerErrors(
@@ -138,17 +141,28 @@ class Maven:
 
     def _run_classes(self, job: Job, paths: Sequence[str] | None) -> Iterator[Result]:
         """A class that ends the JVM keeps later classes from running, so Maven is started again for those."""
-        flags = "--batch-mode $OFFLINE --fail-at-end -Dmaven.test.failure.ignore -Dsurefire.skipAfterFailureCount=0"
         for _ in range(MOST_RESTARTS):
-            names = ",".join(f"{name},{name}$*" for name in _class_names(paths))
-            only = f"{shlex.quote(f'-Dtest={names}')} {_ONLY_THESE}" if names else ""
-            done, results = _run_and_read(job, f"{self.program} {flags} test {only}", paths)
+            done, results = self._start(job, paths)
             yield from results
             started = re.findall(r"^(?:\[INFO\] )?Running (?:\w+\.)*(\w+)", done.text, re.MULTILINE)
-            if not started or not (done.timed_out or "terminated without properly saying goodbye" in done.text):
+            if not started or not (done.timed_out or _JVM_ENDED in done.text):
                 return
-            if not (paths := [path for path in paths or job.wanted if PurePosixPath(path).stem not in started]):
+            paths = paths or list(job.wanted)
+            for path in (path for path in paths if _class_names([path]) == started[-1:] and not done.timed_out):
+                methods = _TEST_NAME.findall(job.tree.text(path))
+                yield from run_in_halves(path, methods, results, partial(self._run_methods, job, path))
+            if not (paths := [path for path in paths if PurePosixPath(path).stem not in started]):
                 return
+
+    def _run_methods(self, job: Job, path: str, methods: Sequence[str]) -> list[Result] | None:
+        done, results = self._start(job, [path], f"#{'+'.join(methods)}")
+        return None if _JVM_ENDED in done.text else results
+
+    def _start(self, job: Job, paths: Sequence[str] | None, methods: str = "") -> tuple[Completed, list[Result]]:
+        flags = "--batch-mode $OFFLINE --fail-at-end -Dmaven.test.failure.ignore -Dsurefire.skipAfterFailureCount=0"
+        names = ",".join(f"{name}{methods},{name}$*{methods}" for name in _class_names(paths))
+        only = f"{shlex.quote(f'-Dtest={names}')} {_ONLY_THESE}" if names else ""
+        return _run_and_read(job, f"{self.program} {flags} test {only}", paths)
 
 
 @dataclass(frozen=True)

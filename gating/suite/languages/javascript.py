@@ -9,14 +9,15 @@ from fnmatch import fnmatch
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from gating.suite.languages.javascript_tests import NodeTests, Suite, test_files
-from gating.suite.languages.protocol import Installation
+from gating.suite.languages.javascript_tests import NodeTests, Program, Suite, test_files
+from gating.suite.languages.protocol import Installation, Signs
 from gating.suite.runners.command import CommandRunner
 from gating.suite.runners.framework import FrameworkRunner
 from gating.suite.runners.job import Job, Result
 from gating.suite.runners.protocol import Runner
 from gating.suite.runners.tree import Tree, folder_of, is_in, join, named
 
+SIGNS = Signs("JavaScript", sources=r"[cm]?[jt]sx?|vue|svelte", programs=r"p?npm|npx|yarn|node|jest|mocha|vitest")
 USUAL_NODE = 22
 _PNPM_BY_LOCK_VERSION = {"5": "7", "6": "8"}
 _INPUTS = (
@@ -33,7 +34,15 @@ _STARTS_A_TOOL = re.compile(
 _TAP_FLAGS = {"ava": " --tap", "tap": " --reporter=tap", "tape": ""}
 _PRINTS_TAP = re.compile(r"(?:^| )(ava|tape?)( [^|>]*|$)")
 _BUILDS = re.compile(r"(tsc|tshy|tsup|babel|rollup|webpack|esbuild)\b")
-_OTHER_TESTS = re.compile(r"(?:\w+=\S* |cross-env |nyc |c8 )*(?:node|tsx|ts-node|ava|tape?|jasmine|uvu|tsd)(?: [^&]*)?")
+_PROGRAM = re.compile(r"""(?:\w+=\S* |cross-env |nyc |c8 |npx (?:-\S+ )*)*(?P<program>[\w./@-]+)(?: (?:[^&]|>&)*)?""")
+_NO_TEST = re.compile(
+    r"-.*|echo|true|exit|cd|export|set|rm|rimraf|del|shx|mkdirp?|cp|mv|cat|git|open|if|then|else|fi|for|do|done"
+    r"|nyc|c8|istanbul|report|check-coverage|codecov|coveralls|npm|pnpm|yarn|lerna|turbo|nx|eslint|prettier"
+)
+"""Chores, reports of coverage, programs that start the members' scripts, and tools that `standards` runs."""
+_SCRIPT = re.compile(r"node|tsx|ts-node|sh|bash|make|python3?|.*[./].*")
+_STARTED_FILE = re.compile(r"^(?:\S+ )*?([\w./-]+\.(?:[cm]?[jt]s|sh|bash|py)|\./[\w./-]+)(?= |$)")
+_TESTS = re.compile(r"test|spec|lint|check")
 _DEEPEST_SCRIPT = 5
 
 _Steps = Mapping[str, list[tuple[bool, str]]]
@@ -45,10 +54,12 @@ class _ScriptedTests(NodeTests):
     """Reads the test script again for each run, so that a patch which breaks or empties the script loses its tests."""
 
     command: str | None = None
+    is_guessed: bool = False
 
     def run(self, job: Job) -> Iterator[Result]:
         steps = _test_steps(job.tree, self.command)
-        return NodeTests(_suites(steps), self.builds, _programs(steps)).run(job)
+        suites = self.suites if self.is_guessed else _suites(steps)
+        return NodeTests(suites, self.builds, tuple(_programs(steps))).run(job)
 
 
 def detect(tree: Tree, command: str | None) -> Iterator[Runner]:
@@ -61,7 +72,7 @@ def detect(tree: Tree, command: str | None) -> Iterator[Runner]:
     if suites:
         yield FrameworkRunner(_ScriptedTests(suites, builds, command=command))
     elif not command and (guessed := _guessed_suites(tree)):
-        yield FrameworkRunner(NodeTests(tuple(guessed), builds))
+        yield FrameworkRunner(_ScriptedTests(tuple(guessed), builds, is_guessed=True))
     if command is None:
         for found in filter(None, (_PRINTS_TAP.search(step) for _, step in steps["."])):
             yield CommandRunner(f"npx --no-install {found[1]}{_TAP_FLAGS[found[1]]}{found[2]}".strip())
@@ -164,20 +175,32 @@ def _suites(steps: _Steps) -> tuple[Suite, ...]:
     return tuple(dict.fromkeys(suites))
 
 
-def _programs(steps: _Steps) -> tuple[tuple[str, str], ...]:
-    return tuple(
-        (folder, step)
-        for folder, own in steps.items()
-        for is_build, step in own
-        if _OTHER_TESTS.fullmatch(step) and not is_build and not _suite(folder, step)
-    )
+def _programs(steps: _Steps) -> Iterator[Program]:
+    for folder, own in steps.items():
+        moves, comes_first = "", any(_suite(folder, step) for _, step in own)
+        for is_build, step in own:
+            if _suite(folder, step):
+                comes_first = False
+            elif step.startswith("cd "):
+                moves += f"{step} && "
+            elif not is_build and (found := _PROGRAM.fullmatch(step)) and not _NO_TEST.fullmatch(found["program"]):
+                prepares = comes_first and bool(_SCRIPT.fullmatch(found["program"])) and not _TESTS.search(step)
+                yield Program(folder, moves + step, prepares)
+
+
+def test_scripts(tree: Tree) -> set[str]:
+    """The files that a package's test script starts as tests. `tree` needs to hold only the manifests."""
+    folders = map(folder_of, named(tree, r"package\.json"))
+    steps = {folder: list(_steps("npm test", _table(tree, folder, "scripts"))) for folder in folders}
+    started = ((each.folder, _STARTED_FILE.search(each.command)) for each in _programs(steps) if not each.prepares)
+    return {join(folder, found[1]) for folder, found in started if found}
 
 
 def _steps(line: str, scripts: Mapping[str, str], callers: tuple[str, ...] = ()) -> Iterator[tuple[bool, str]]:
     """The commands that `line` comes to once the scripts that it calls are put in, each with whether it builds."""
     for step in filter(None, map(str.strip, re.split(r"&&|;|\|\|", line))):
         if (call := _COMMAND.fullmatch(step)) and call["script"] in scripts:
-            called = {f"pre{call['script']}": "", call["script"]: call["rest"]}
+            called = {f"pre{call['script']}": "", call["script"]: call["rest"], f"post{call['script']}": ""}
         elif several := _SEVERAL_SCRIPTS.fullmatch(step):
             called = {name: "" for glob in several[1].split() for name in scripts if fnmatch(name, glob.strip("'\""))}
         else:

@@ -1,5 +1,6 @@
 """What srma needs to know about a language other than Python."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -22,8 +23,22 @@ class Installation:
     env: Mapping[str, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Signs:
+    """Expressions for the suffixes of a language's `sources`, and for the `programs` that run its tests."""
+
+    name: str
+    sources: str
+    programs: str
+
+    def is_source(self, path: str) -> bool:
+        return bool(re.search(rf"\.({self.sources})$", path))
+
+
 class Language(Protocol):
     """A module of this package. Its functions only read the tree, and never raise for a malformed file."""
+
+    SIGNS: Signs
 
     def detect(self, tree: Tree, command: str | None) -> Iterator[Runner]:
         """The runners for the project at the root of `tree`, the likeliest first.

@@ -1,17 +1,20 @@
 """Ruby: Bundler, with RSpec, Minitest or test-unit."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from gating.suite.languages.protocol import Installation
-from gating.suite.outcomes import PASSED, SKIPPED, Outcome
+from gating.suite.languages.protocol import Installation, Signs
+from gating.suite.outcomes import PASSED, SKIPPED
 from gating.suite.runners.framework import CompilerErrors, FrameworkRunner, failure, json_objects
-from gating.suite.runners.job import REPORTS, Job, Result
+from gating.suite.runners.job import ENDED, HUNG, MOST_RESTARTS, REPORTS, Job, Result
 from gating.suite.runners.protocol import Runner
 from gating.suite.runners.tree import Tree, join, named
 
+SIGNS = Signs("Ruby", sources=r"rb", programs=r"rspec|ruby|rake|rails")
 ERRORS = CompilerErrors(
     "SyntaxError", r"uninitialized constant (?:\w+::)*(\w+)|cannot load such file -- (?:\S*/)?(\w+)"
 )
@@ -57,9 +60,7 @@ class RSpec:
 
     def _run_files(self, job: Job, paths: Sequence[str]) -> Iterator[Result]:
         """RSpec runs nothing if one file does not load, so it is started again without such files."""
-        flags = f"--no-fail-fast --order defined --format progress --format json --out {REPORTS}/rspec.json"
-        job.run(f"{self.launcher}rspec {flags} {shlex.join(paths)}")
-        report = next(json_objects(job.take("rspec.json")), {})
+        report = self._report(job, paths)
         messages = report.get("messages", [])
         unloaded = {path: text for text in messages for path in paths if f"loading ./{path}" in text}
         yield from (Result(path, "", ERRORS.outcome(text)) for path, text in unloaded.items())
@@ -76,10 +77,24 @@ class RSpec:
             is_described = example["description"] in job.tree.text(join(path))
             yield Result(join(path), f"{group}::{example['description'] if is_described else f'[{place}'}", outcome)
 
+    def _report(self, job: Job, paths: Sequence[str]) -> dict[str, Any]:
+        """An example that calls `exit` would be reported as passed, and would hide the later ones."""
+        flags = f"--no-fail-fast --order defined --format progress --format json --out {REPORTS}/rspec.json"
+        flags += f" --require {job.add_helper('rspec_watcher.rb')}"
+        ended: list[str] = []
+        for _ in range(MOST_RESTARTS):
+            job.write("ended", "\n".join(ended))
+            done = job.run(f"{self.launcher}rspec {flags} {shlex.join(paths)}")
+            report, running = job.take("rspec.json"), job.take("running").splitlines()[-1:]
+            if done.timed_out or not any(running):
+                return next(json_objects(report), {})
+            ended += running
+        return {}
+
 
 @dataclass(frozen=True)
 class Minitest:
-    """Also runs test-unit. Neither has a report for programs to read, so this reads their verbose output."""
+    """Also runs test-unit."""
 
     launcher: str
     test_name = re.compile(r"^\s*def (?P<name>test_\w+)", re.MULTILINE)
@@ -95,15 +110,20 @@ class Minitest:
     def run(self, job: Job) -> Iterator[Result]:
         for path in job.wanted:
             if job.may_start([path]):
-                done = job.run(f"{self.launcher}ruby -Ilib -Itest {shlex.quote(path)} -v")
-                results = [Result(path, name, outcome) for name, outcome in _read_verbose_output(done.text)]
-                yield from results or ([Result(path, "", ERRORS.outcome(done.text))] if done.status else [])
+                yield from self._run_file(job, path, job.add_helper("minitest_reporter.rb"))
 
-
-def _read_verbose_output(output: str) -> Iterator[tuple[str, Outcome]]:
-    """Minitest prints `Class#test = 0.01 s = .`, and test-unit prints `  test:<tab>.`. A letter replaces the dot."""
-    tests = re.findall(r"^([^#\n]+)#(.+?) += [\d.]+ s = ([.FES])$", output, re.MULTILINE)
-    tests += re.findall(r"^ +()(test.*):\t+([.FEOPN])", output, re.MULTILINE)
-    for group, name, mark in tests:
-        outcome = failure(output[output.rfind(name) :]) if mark in "FE" else PASSED if mark == "." else SKIPPED
-        yield "::".join(filter(None, (group, name))), outcome
+    def _run_file(self, job: Job, path: str, reporter: str) -> Iterator[Result]:
+        """After a test that ends the process, the file is started again for the tests that have no result."""
+        finished = job.left_out(path)
+        for _ in range(MOST_RESTARTS):
+            job.write("request.json", json.dumps(sorted(finished)))
+            done = job.run(f"{self.launcher}ruby -Ilib -Itest {reporter} {shlex.quote(path)} -v")
+            tests = {record["number"]: record for record in json_objects(job.take("results"))}.values()
+            if done.status and not tests:
+                yield Result(path, "", ERRORS.outcome(done.text))
+            outcomes = {"passed": PASSED, "skipped": SKIPPED, "started": HUNG if done.timed_out else ENDED}
+            for test in tests:
+                yield Result(path, test["name"], outcomes.get(test["status"]) or failure(test["message"]))
+                finished.add(test["name"])
+            if all(test["status"] != "started" for test in tests):
+                return

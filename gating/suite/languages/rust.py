@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gating.suite.languages.protocol import Installation
+from gating.suite.languages.protocol import Installation, Signs
 from gating.suite.outcomes import PASSED, SKIPPED, Outcome
 from gating.suite.runners.framework import CompilerErrors, FrameworkRunner, failure, json_objects
 from gating.suite.runners.job import HUNG, MOST_RESTARTS, Job, Result
@@ -15,6 +15,7 @@ from gating.suite.runners.protocol import LONGEST_LOG, Runner
 from gating.suite.runners.tree import Tree, folder_of, innermost, is_in, join, named, relative
 from gating.workspace.sandbox import Completed
 
+SIGNS = Signs("Rust", sources=r"rs", programs=r"cargo")
 ERRORS = CompilerErrors(
     mistake=r": error: (expected|unexpected|unknown start|unterminated|mismatched closing|this file contains)|E0428",
     unknown_name=r"(?:cannot find [\w ,]+|no [\w ]+ named|no field|unresolved import|undeclared \w+) `(?:\w+::)*(\w+)`",
@@ -28,6 +29,8 @@ _COMMAND = re.compile(
 )
 _IMPLIED_FLAGS = re.compile(r" +(--workspace|--all|--no-fail-fast|--quiet|-q|--verbose)(?= |$)")
 _RESULT = re.compile(r"^test (.+?)(?: - (?:should panic|compile fail|compile))? \.\.\. (.*)", re.MULTILINE)
+_HAS_DOCTESTS = re.compile(r"```|~~~|//[/!] {5}|\bdoc *= *include_str!")
+_HAS_TESTS = re.compile(rf"#\[(\w+::)*(rs)?test\b|#\[cfg\(test\)\]\s*mod \w+ \{{|{_HAS_DOCTESTS.pattern}")
 _DOCTEST_NAME = re.compile(r"(.+?) - (.*?) ?\(line (\d+)\)")
 
 # Cargo goes by modification times, and a file that was copied into an image can be older than the image's build.
@@ -89,8 +92,7 @@ class Cargo:
         return f"cargo test{self.flags} -p PACKAGE TEST_NAME"
 
     def test_files(self, tree: Tree) -> Iterable[str]:
-        sign = re.compile(r"#\[(\w+::)*(rs)?test\b|#\[cfg\(test\)\]\s*mod \w+ \{|//[/!] *```")
-        return [path for path in named(tree, r"[^/]*\.rs") if sign.search(tree.text(path))]
+        return [path for path in named(tree, r"[^/]*\.rs") if _HAS_TESTS.search(tree.text(path))]
 
     def run(self, job: Job) -> Iterator[Result]:
         listing = job.prepare(f"{_TOUCH_CHANGED_SOURCES}cargo metadata --no-deps --format-version 1 $OFFLINE")
@@ -156,7 +158,7 @@ def _is_wanted(job: Job, target: _Target, paths: Sequence[str]) -> bool:
         if names := job.wanted[path]:
             if any(name.startswith(f"{DOCTEST} ") == target.is_doc for name in names):
                 return True
-        elif not target.is_doc or re.search(r"```|include_str!", job.tree.text(path)):
+        elif not target.is_doc or _HAS_DOCTESTS.search(job.tree.text(path)):
             return True
     return False
 

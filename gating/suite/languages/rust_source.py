@@ -22,10 +22,12 @@ _KIND = re.compile(
     r"(?:(?:pub(?:\s*\([^)]*\))?|default|async|unsafe|extern|const(?=\s+(?:fn|unsafe|async|extern)\b))\s+)*+"
     r"(?:(fn|mod|struct|enum|union|trait|type|const|static|use|macro_rules!)\s*(\w*))?"
 )
-_DOCS = {
-    "outer docs": re.compile(r"^[ \t]*///.*\n(?:(?:[ \t]*(?:(?://(?!!)|#\[).*)?\r?\n)*?[ \t]*///.*\n)*", re.MULTILINE),
-    "inner docs": re.compile(r"^[ \t]*//!.*\n(?:(?:[ \t]*(?:#!\[.*)?\r?\n)*+[ \t]*//!.*\n)*", re.MULTILINE),
-}
+_OUTER_DOCS = re.compile(r"///|/\*\*|#\s*\[(?:cfg_attr\b[^\]]*?)?\s*\bdoc\s*=")
+_INNER_DOCS = re.compile(r"//!|/\*!|#!\s*\[(?:cfg_attr\b[^\]]*?)?\s*\bdoc\s*=")
+_BLOCK_COMMENT = r"(/\*)|\*/"
+_REST_OF_LINE = re.compile(r"(?:[ \t]*\r?\n)?")
+_INCLUDED_DOCS = re.compile(r'(?:\bdoc(?:\s*=|_comment!)[^\]"]*?include_str|doctest)![^;\]]*?"([^"]*\.\w+)"')
+_UNFENCED_EXAMPLE = re.compile(r"include_str!.*|^[ \t]*(?://[/!]|\*)(?: {5}| ?\t).*", re.MULTILINE)
 
 
 class _Place(NamedTuple):
@@ -62,8 +64,13 @@ def test_modules(source: str) -> set[str]:
     return {words[1] for words in items if words[0] == "mod"}
 
 
+def included_docs(source: str) -> list[str]:
+    """The paths of the files whose examples run as doctests of `source`, as it spells them."""
+    return _INCLUDED_DOCS.findall(source)
+
+
 def _examples(docs: str) -> list[str]:
-    return re.split(r"```|~~~", docs)[1::2]
+    return re.split(r"```|~~~", docs)[1::2] + _UNFENCED_EXAMPLE.findall(docs)
 
 
 def _parts(source: str) -> dict[_Place, slice]:
@@ -75,9 +82,9 @@ def _parts_between(
 ) -> Iterator[tuple[_Place, slice]]:
     """`bare` is `source` without comments and literals. The fields of a struct or an enum are a list."""
     first_item = re.compile(r"(?:\s|#!\[[^\]]*\])*+").match(bare, start, stop)
-    inner = _DOCS["inner docs"].search(source, start, first_item.end() if first_item else start)
-    yield _Place("docs", (*path, "")), slice(*inner.span()) if inner else slice(start, start)
-    position, seen = inner.end() if inner else start, Counter[str]()
+    inner = _docs(_INNER_DOCS, source, bare, start, first_item.end() if first_item else start) or slice(start, start)
+    yield _Place("docs", (*path, "")), inner
+    position, seen = inner.stop, Counter[str]()
     while _has_code(bare, position, stop):
         attributes = _ATTRIBUTES.match(bare, position, stop)
         head = attributes.end() if attributes else position
@@ -90,13 +97,27 @@ def _parts_between(
         if not is_a_list and _FOR_TESTS.search(bare, position, head):
             yield _Place("test", item), slice(position, end)
         else:
-            docs = _DOCS["outer docs"].search(source, position, head)
             line = max(source.rfind("\n", position, head) + 1, position)
-            yield _Place("docs", item), slice(*docs.span()) if docs else slice(line, line)
+            yield _Place("docs", item), _docs(_OUTER_DOCS, source, bare, position, head) or slice(line, line)
             if body and keyword != "fn" and len(path) < _DEEPEST_ITEM:
                 yield from _parts_between(source, bare, body + 1, end - 1, item, keyword in ("struct", "enum", "union"))
         position = end
     yield _Place("end", path), slice(position, position)
+
+
+def _docs(opening: re.Pattern[str], source: str, bare: str, start: int, stop: int) -> slice | None:
+    """From the first to the last of the comments and attributes between `start` and `stop` that have `opening`."""
+    first, last, position = None, start, start
+    while found := re.compile(r"//.*|/\*|#!?\s*\[").search(source, position, stop):
+        if found[0].startswith("#"):
+            position = _end_of_nested(r"(\[)|\]", bare, found.start())
+        else:
+            position = _end_of_nested(_BLOCK_COMMENT, source, found.start()) if found[0] == "/*" else found.end()
+        position = min(max(position, found.end()), stop)
+        if opening.match(source, found.start(), position):
+            first = start + len(source[start : found.start()].rstrip(" \t")) if first is None else first
+            last = rest.end() if (rest := _REST_OF_LINE.match(source, position, stop)) else position
+    return None if first is None else slice(first, last)
 
 
 def _has_code(bare: str, start: int, stop: int) -> bool:
@@ -121,16 +142,17 @@ def _blanked(source: str) -> str:
     """`source` with spaces in place of comments, strings and characters."""
     pieces, position = [], 0
     while found := _COMMENT_OR_LITERAL.search(source, position):
-        end = _end_of_block_comment(source, found.start()) if found[0] == "/*" else found.end()
+        end = _end_of_nested(_BLOCK_COMMENT, source, found.start()) if found[0] == "/*" else found.end()
         pieces += [source[position : found.start()], " " * (end - found.start())]
         position = end
     return "".join([*pieces, source[position:]])
 
 
-def _end_of_block_comment(source: str, start: int) -> int:
+def _end_of_nested(brackets: str, source: str, start: int) -> int:
+    """The group in the expression `brackets` matches an opening one."""
     depth = 0
-    for mark in re.compile(r"/\*|\*/").finditer(source, start):
-        depth += 1 if mark[0] == "/*" else -1
+    for mark in re.compile(brackets).finditer(source, start):
+        depth += 1 if mark[1] else -1
         if depth == 0:
             return mark.end()
     return len(source)

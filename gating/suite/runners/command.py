@@ -16,6 +16,7 @@ from gating.workspace.sandbox import Completed, Sandbox
 REPORT = '"$SRMA_DIR/junit.xml"'
 RECORD_TIMES = """trap 'times > "$SRMA_DIR/times"' EXIT"""
 LONGEST_TAP = 1 << 24
+STOPS_EARLY = re.compile(r" --(bail|fail-?fast|exitfirst|stop-on-\w+|maxfail)([= ]\d+)?(?= |$)")
 TEST_MODULE = re.compile(
     r"(.*/)?(test[^/]*|[^/]*[._-](tests?|spec)|[^/]*Tests?)\.(?!(txt|md|rst|json|ya?ml|toml|xml|html|snap)$)\w+"
 )
@@ -23,9 +24,13 @@ TEST_MODULE = re.compile(
 
 @dataclass(frozen=True)
 class CommandRunner:
-    """In `command`, `{junit}` stands for the report to write and `{file}` for one file of tests. Both are optional."""
+    """In `command`, `{junit}` stands for the report to write and `{file}` for one file of tests. Both are optional.
+
+    `goes_on` says that the command is known to run the tests that come after a failure.
+    """
 
     command: str
+    goes_on: bool = False
     python = PYTHON
     is_large = False
 
@@ -49,21 +54,25 @@ class CommandRunner:
         outcomes: dict[str, Outcome] = {}
         collected: list[str] = []
         seconds: dict[str, float] = {}
-        log = ""
+        log, last_run, goes_on = "", [], self.goes_on
         for path in paths:
             if budget <= 0:
                 collected.append(path)
                 continue
             found, cost, log = self._run_once(sandbox, path, request)
             outcomes |= found
+            ran = [test for test, each in found.items() if test != path and each.status != "skipped"]
+            goes_on |= not all(found[test].passed for test in ran[:-1])
+            last_run += [test for test in ran[-1:] if not (found[test].passed or found[test].by_status)]
             collected += [test for test in found if test != path]
             seconds |= dict.fromkeys(found, cost / len(found))
             budget -= cost
-        return RunnerReport(outcomes, tuple(collected), seconds, log, modules=frozenset(paths))
+        stopped_at = () if goes_on else tuple(last_run)
+        return RunnerReport(outcomes, tuple(collected), seconds, log, frozenset(paths), stopped_at=stopped_at)
 
     def _run_once(self, sandbox: Sandbox, path: str, request: RunRequest) -> tuple[dict[str, Outcome], float, str]:
         """The outcomes, the cost in seconds, and the output."""
-        command = self.command.replace("{junit}", REPORT).replace("{file}", shlex.quote(path))
+        command = STOPS_EARLY.sub("", self.command).replace("{junit}", REPORT).replace("{file}", shlex.quote(path))
         began = time.monotonic()
         script = f"rm -f {REPORT}; export PYTHONHASHSEED={request.seed}; {RECORD_TIMES}\n{command}"
         whole = sandbox.run(script, timeout=request.deadline, limit=LONGEST_TAP)

@@ -4,14 +4,14 @@ import json
 import re
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Protocol
 
 from gating.suite.outcomes import COMPILE_ERROR, Outcome, RunnerReport, RunRequest, Targets, file_of
-from gating.suite.runners.job import Job, Result
+from gating.suite.runners.job import ENDED, MOST_RESTARTS, Job, Result
 from gating.suite.runners.protocol import LONGEST_LOG, PYTHON
 from gating.suite.runners.tree import MemoryTree, SandboxTree, Tree, is_in, join, relative
 from gating.workspace.sandbox import Sandbox
@@ -56,6 +56,30 @@ class CompilerErrors:
 
 def failure(message: str) -> Outcome:
     return Outcome("failed", error="Failed", message=message.strip()[:LONGEST_LOG])
+
+
+def run_in_halves(
+    path: str, names: Iterable[str], known: Sequence[Result], run: Callable[[Sequence[str]], Sequence[Result] | None]
+) -> Iterator[Result]:
+    """The results of the tests `names` of a file in which one test ended the process, less the `known` results.
+
+    This is for a framework that does not say which test it was. `run` runs some tests, and gives None if it ends so.
+    """
+
+    def bare(name: str) -> str:
+        return re.split(r"[\[({]", name.rpartition("::")[2])[0]
+
+    reported = {bare(result.name) for result in known if result.path == path}
+    parts = [[name for name in dict.fromkeys(names) if bare(name) not in reported]]
+    for runs in range(2 * MOST_RESTARTS):
+        if not (parts and (part := parts.pop(0))):
+            return
+        if (runs or len(part) == 1) and (results := run(part)) is not None:
+            yield from (each for each in results if each.path == path and bare(each.name) in map(bare, part))
+        elif len(part) == 1:
+            yield Result(path, part[0], ENDED)
+        else:
+            parts += [part[: len(part) // 2], part[len(part) // 2 :]]
 
 
 def json_objects(lines: str) -> Iterator[dict[str, Any]]:

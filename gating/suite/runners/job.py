@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from importlib import resources
 from typing import NamedTuple
 
 from gating.suite.outcomes import Outcome, RunRequest
@@ -21,6 +22,7 @@ MOST_RESTARTS = 10
 """How often a framework may start again, for the tests that came after one that ended its process."""
 
 HUNG = Outcome("failed", error="Hung", message="It gave no result within the time limit.")
+ENDED = Outcome("failed", error="Failed", message="It ended the process.")
 
 # Build tools try the network for a long time before they give up. $OFFLINE is their flag against that.
 _VARIABLES = """export CI=true NO_COLOR=1 FORCE_COLOR=0
@@ -137,6 +139,11 @@ class Job:
     def write(self, name: str, text: str) -> None:
         """Put a file in REPORTS."""
         self._sandbox.run(f"cat > {REPORTS}/{name}", stdin=text.encode(errors="replace"))
+
+    def add_helper(self, name: str) -> str:
+        """Copy a file of the package `languages` to REPORTS. Returns the shell word for the copy."""
+        self.write(name, resources.files("gating.suite.languages").joinpath(name).read_text(encoding="utf-8"))
+        return f"{REPORTS}/{name}"
 
     def take(self, name: str) -> str:
         """The text of a file in REPORTS, which is then removed. Empty if there is none."""

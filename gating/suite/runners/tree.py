@@ -5,7 +5,7 @@ import posixpath
 import re
 import shlex
 import tarfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
@@ -44,9 +44,11 @@ class SandboxTree:
         if path in self.files and path not in self._read:  # Its neighbours of the same kind are likely to be next.
             start, suffix = path.rpartition("/")[0], posixpath.splitext(path)[1]
             paths = [other for other in self.files if other.endswith(suffix) and other.rpartition("/")[0] == start]
-            listing = "".join(f"./{other}\0" for other in paths).encode()
-            self._read |= dict.fromkeys(paths, b"") | read_files(self._sandbox, self._folder, "cat", listing)
+            self._read |= dict.fromkeys(paths, b"") | self._contents(paths)
         return MemoryTree(self._read).text(path)
+
+    def _contents(self, paths: Sequence[str]) -> dict[str, bytes]:
+        return read_files(self._sandbox, self._folder, "cat", "".join(f"./{path}\0" for path in paths).encode())
 
 
 def read_files(sandbox: Sandbox, folder: str, lister: str, stdin: bytes = b"") -> dict[str, bytes]:
@@ -64,7 +66,11 @@ def read_files(sandbox: Sandbox, folder: str, lister: str, stdin: bytes = b"") -
 def named(tree: Tree, name: str) -> tuple[str, ...]:
     """The files whose names match the expression `name`, less those of dependencies and fixtures."""
     matching = filter(re.compile(f"(.*/)?({name})").fullmatch, tree.files)
-    return tuple(sorted(path for path in matching if not _NOT_THE_PROJECTS_OWN.search(path)))
+    return tuple(sorted(filter(is_the_projects_own, matching)))
+
+
+def is_the_projects_own(path: str) -> bool:
+    return not _NOT_THE_PROJECTS_OWN.search(path)
 
 
 def folder_of(path: str) -> str:

@@ -80,4 +80,6 @@ class Project:
     def a_test_that_ends_the_process_hides_no_other(self):
         report = self.run(self.example.with_tests(first=[("aborts", self.example.crash, 0)]))
 
-        self.assert_results(report, aborts="failed", already="failed", sum="passed", even="passed")
+        (aborted,) = (test for test in report.outcomes if test.endswith("aborts"))  # Its groups may be unknown.
+        assert report.outcomes.pop(aborted).status == "failed"
+        self.assert_results(report, already="failed", sum="passed", even="passed")

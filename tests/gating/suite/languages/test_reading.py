@@ -127,7 +127,20 @@ enum Kind { A = CODE,
     /// TEST
     /// ```
     B }
+/** Blocks nest: /* ] */
+```
+TEST
+```
+*/
+#[doc = "```"] #[doc = "TEST]"]
+#[cfg_attr(unix, doc = "```")]
+fn block() { CODE }
+/// Indented:
+///
+///     TEST
+fn indented() { CODE }
 mod inner {
+    #![doc = include_str!("TEST.md")]
     #[tokio::test(flavor = "x")]
     async fn alone() { TEST }
     #[cfg(not(test))]

@@ -3,6 +3,8 @@
 import time
 from typing import Protocol
 
+from agents.event_log import EventLog
+from agents.events import Replied
 from agents.meter import Meter
 from agents.model.messages import Usage
 from agents.model.options import Limits
@@ -44,6 +46,11 @@ class Budget(Meter):
         self._paused_until: dict[str, float] = {}
         self._cancellation: Stopped | None = None
         self.carry_over(earlier or Usage(), elapsed)
+
+    def count_earlier_calls(self, log: EventLog) -> None:
+        """Carry over the calls of the interrupted attempt that `log` goes on from."""
+        for replied in log.recorded(Replied):
+            self.carry_over(replied.reply.usage)
 
     def charge(self, usage: Usage) -> None:
         """Count a paid call in this budget and its parents. Never raises Stopped, so that the reply is still used."""

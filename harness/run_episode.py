@@ -10,7 +10,7 @@ from agents.episode.bilevel import BilevelEpisode
 from agents.episode.resources import EpisodeResources
 from agents.episode.single import SingleEpisode
 from agents.event_log import EventLog
-from agents.events import Finished, Replied, Started
+from agents.events import Finished, Started
 from agents.model.client import connect, preflight
 from agents.model.protocol import Models
 from agents.roles.context import RoleContext
@@ -56,8 +56,7 @@ def run_task(
     Earlier calls count against the budget, but the clock starts again, because a replay has its commands to rerun.
     The best patch comes back on every way out, Ctrl-C and a dead sandbox included, and no sandbox is left.
     """
-    for replied in log.recorded(Replied):
-        budget.carry_over(replied.reply.usage)
+    budget.count_earlier_calls(log)
     log.emit_once(Started(issue=task.issue))
     prompts = Prompts(settings.episode.prompts)
     context = RoleContext(task, settings.episode, models or connect(settings.models, prompts), budget, log, prompts)

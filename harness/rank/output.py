@@ -2,18 +2,19 @@
 
 import json
 import os
+import shutil
 import threading
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from agents.events import AnyEvent, Replied
-from agents.model.messages import Usage
+from agents.model.options import Limits
 from evaluation.digest import digest
 from evaluation.files import Record, read_records, write_atomically
 from evaluation.predictions import Prediction, read_predictions, write_predictions
 from gating.common.errors import UserError
 from harness.rank.candidates import CandidateSet
+from harness.rank.conversations import Conversations
 from harness.rank.scoring import RankedPatch
 
 
@@ -39,9 +40,10 @@ class RankingOutput:
     def __init__(self, ranking: Path, predictions: Path | None, method: object) -> None:
         self._ranking, self._predictions, self._method = ranking, predictions, method
         self._state_file = ranking.with_name(f".{ranking.name}.state")
-        self._usage_file = ranking.with_name(f".{ranking.name}.usage")
+        logs = ranking.with_name(f".{ranking.name}.logs")
         if not ranking.exists():
-            self._usage_file.unlink(missing_ok=True)
+            shutil.rmtree(logs, ignore_errors=True)
+        self.conversations = Conversations(logs)
         self._saving = threading.Lock()
         self.lines: dict[str, list[Record]] = {}
         for line in read_records(ranking) if ranking.exists() else ():
@@ -54,38 +56,36 @@ class RankingOutput:
         self._winners = {prediction.instance_id: prediction.model_patch for prediction in earlier}
         self._winners |= {name: state["winner"] for name, state in self._states.items()}
 
-    def is_up_to_date(self, candidates: CandidateSet) -> bool:
-        return self._states.get(candidates.instance.id, {}).get("digest") == self._digest(candidates)
+    def is_up_to_date(self, candidates: CandidateSet, limits: Limits) -> bool:
+        state = self._states.get(candidates.instance.id, {})
+        return state.get("digest") == self._digest(candidates) and state.get("cut_short_by") in (None, asdict(limits))
 
-    def save(self, candidates: CandidateSet, ranked: Sequence[RankedPatch], order: Sequence[str]) -> None:
+    def save(
+        self, candidates: CandidateSet, ranked: Sequence[RankedPatch], order: Sequence[str], cut_short_by: Limits | None
+    ) -> None:
         """Replace one instance's lines. `order` has the ids of the instances in the order that the files list them."""
         name, winner = candidates.instance.id, candidates.patches[ranked[0].source]
         with self._saving:
             self.lines[name], self._winners[name] = list(map(asdict, ranked)), winner
             self.lines = {each: self.lines[each] for each in order if each in self.lines}
             self._states[name] = {"instance_id": name, "digest": self._digest(candidates), "winner": winner}
+            self._states[name]["cut_short_by"] = cut_short_by and asdict(cut_short_by)
             _write_lines(self._ranking, [line for lines in self.lines.values() for line in lines])
             _write_lines(self._state_file, list(self._states.values()))
             self.write_winners()
-
-    def record_usage(self, event: AnyEvent) -> None:
-        """Store each model call, so that the run's limits hold across resumes."""
-        if isinstance(event, Replied):
-            with self._saving, self._usage_file.open("a") as file:
-                file.write(json.dumps(asdict(event.reply.usage)) + "\n")
-
-    def earlier_usage(self) -> list[Usage]:
-        return [Usage(**record) for record in read_records(self._usage_file)] if self._usage_file.exists() else []
 
     def write_winners(self) -> None:
         if self._predictions and self.lines:
             names = [name for name in self.lines if name in self._winners]
             write_predictions(self._predictions, (Prediction(name, "srma-rank", self._winners[name]) for name in names))
 
-    def _digest(self, candidates: CandidateSet) -> str:
+    def digest_of_inputs(self, candidates: CandidateSet) -> str:
         instance, checks = candidates.instance, [(check.kind, check.content) for check in candidates.checks]
-        inputs = [instance.issue, instance.image, instance.checkout.commit, list(candidates.patches.items()), checks]
-        return digest([self._method, inputs, self.lines.get(instance.id)])
+        task = [instance.id, instance.issue, instance.image, instance.checkout.commit]
+        return digest([self._method, task, list(candidates.patches.items()), checks])
+
+    def _digest(self, candidates: CandidateSet) -> str:
+        return digest([self.digest_of_inputs(candidates), self.lines.get(candidates.instance.id)])
 
 
 def _write_lines(path: Path, records: Sequence[Record]) -> None:

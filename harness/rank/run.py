@@ -1,13 +1,12 @@
 """Ranks the candidates of many instances at once, and saves each instance as it finishes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextvars import copy_context
 from importlib import metadata
 from pathlib import Path
 
 from agents.budget import Budget
-from agents.event_log import EventLog
 from agents.model.protocol import Models
 from agents.stop import Stop, Stopped
 from evaluation.digest import digest
@@ -18,7 +17,7 @@ from harness.display.progress import progress_display
 from harness.portable_settings import PortableSettings
 from harness.rank.candidates import CandidateSet
 from harness.rank.output import RankingOutput
-from harness.rank.scoring import CandidateScorer, rank_patches
+from harness.rank.scoring import CandidateRuns, CandidateScorer, rank_patches
 from harness.run_limits import run_budget, worst_case
 from harness.sandboxes.backend import backend_for
 from harness.settings import Settings, catalogue
@@ -56,10 +55,11 @@ def _rank_outdated(
     order = list(dict.fromkeys([*output.lines, *(each.instance.id for each in candidate_sets)]))
     # Instances that share an image run in a row, so that the image is pulled once.
     left = sorted(
-        (each for each in candidate_sets if not output.is_up_to_date(each)), key=lambda each: each.instance.image
+        (each for each in candidate_sets if not output.is_up_to_date(each, settings.limits)),
+        key=lambda each: each.instance.image,
     )
     budget, failed, provider_errors = run_budget(settings.batch), [], 0
-    for usage in output.earlier_usage():
+    for usage in output.conversations.usages():
         budget.carry_over(usage)
 
     def rank_one(candidates: CandidateSet) -> None:
@@ -67,11 +67,14 @@ def _rank_outdated(
         if candidates.instance.fault:
             raise UserError(candidates.instance.fault)
         with hold_image(candidates.instance.image, budget.check):
-            own_budget, log = Budget(settings.limits, budget), EventLog([output.record_usage, progress.sink])
+            log = output.conversations.log(output.digest_of_inputs(candidates), progress.sink)
+            own_budget = Budget(settings.limits, budget)
+            own_budget.count_earlier_calls(log)
             runs = CandidateScorer(candidates, settings, own_budget, log, models).score()
-        for source, reason in runs.refused.items():
-            progress.note(f"{candidates.instance.id}: the patch of {source} does not apply and comes last: {reason}")
-        output.save(candidates, rank_patches(candidates, runs), order)
+        limit = _limit_reached(own_budget)
+        for note in _notes(runs, limit):
+            progress.note(f"{candidates.instance.id}: {note}")
+        output.save(candidates, rank_patches(candidates, runs), order, settings.limits if limit else None)
 
     backend = backend_for(settings.sandboxes)
     with (
@@ -99,6 +102,21 @@ def _rank_outdated(
         finally:
             budget.cancel(Stopped(Stop.INTERRUPTED))
     return failed
+
+
+def _notes(runs: CandidateRuns, limit: Stopped | None) -> Iterator[str]:
+    for source, reason in runs.refused.items():
+        yield f"the patch of {source} does not apply and comes last: {reason}"
+    if limit:
+        yield f"ranked on the checks found so far. {limit}"
+
+
+def _limit_reached(budget: Budget) -> Stopped | None:
+    try:
+        budget.check_limits()
+    except Stopped as stopped:
+        return stopped
+    return None
 
 
 def _method(settings: Settings) -> object:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agents.budget import Budget
 from agents.event_log import EventLog
-from agents.events import Finished, Replied
+from agents.events import Finished
 from agents.stop import Stop
 from agents.task import Result, Task
 from gating.common.errors import UserError
@@ -96,8 +96,7 @@ def _without_logins(settings: Settings, tell: Tell) -> Settings:
 
 def _prepare(task: Task, tree: Path, source: Source, settings: Settings, log: EventLog, tell: Tell) -> Environment:
     budget = Budget(replace(settings.limits, time_limit=0))
-    for replied in log.recorded(Replied):
-        budget.carry_over(replied.reply.usage)
+    budget.count_earlier_calls(log)
     scouting = partial(scouting_meanwhile, task, settings, log, budget)
     environment = prepare_environment(
         tree, settings, log, budget, tell, repository=source.repository, package=source.package, meanwhile=scouting

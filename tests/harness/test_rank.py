@@ -71,28 +71,26 @@ def test_the_right_patch_wins_twins_share_a_rank_and_what_does_not_apply_comes_l
     assert [winner.model_patch for winner in read_predictions(tmp_path / "winners.jsonl")] == [candidates[2]["patch"]]
 
 
-def test_an_examiners_ruling_breaks_a_tie(rank):
+def test_an_examiners_ruling_breaks_a_tie_once_the_limits_allow_it_and_no_reply_is_paid_for_twice(rank):
     ruling = [
+        players.bash("ls"),
         players.write("negative.py", "from calc import add\nassert add(-2, 3) == 1\n"),
         call("rule", reason="A sum keeps its signs.", check="negative.py"),
     ]
     candidates = [candidate("overfitted", players.OVERFITTED), candidate("right", players.RIGHT)]
 
     with ModelServer(players.players({"Examiner": ruling})) as server:
-        ranks = rank(candidates, "--model", "scripted", "--api-base", server.url)
-
-    assert ranks == {"right": 1, "overfitted": 2}
-
-
-def test_the_runs_limit_stops_a_ranking_and_holds_on_a_resume(rank):
-    candidates = [candidate("overfitted", players.OVERFITTED), candidate("right", players.RIGHT)]
-
-    with ModelServer(lambda request: call("bash", command="true")) as server:
+        model = ["--model=x", "--api-base", server.url, "--price=1,1"]
         for _ in range(2):
             with pytest.raises(UserError, match="run's cost"):
-                rank(candidates, "--model=x", "--api-base", server.url, "--price=1000,1000", "--run-cost-limit=0.01")
-
-    assert len(server.requests) == 1
+                rank(candidates, *model, "--run-cost-limit=0.00001")
+        assert len(server.requests) == 1
+        for _ in range(2):
+            assert (rank(candidates, *model, "--step-limit=2"), len(server.requests)) == (
+                {"right": 1, "overfitted": 1},
+                2,
+            )
+        assert (rank(candidates, *model), len(server.requests)) == ({"right": 1, "overfitted": 2}, 3)
 
 
 def test_an_instance_that_fails_is_named_and_the_others_are_kept(rank, tmp_path):

@@ -27,11 +27,18 @@ _LIMITS = (Stop.COST_LIMIT, Stop.STEP_LIMIT, Stop.TOKEN_LIMIT, Stop.TIME_LIMIT)
 
 @dataclass(frozen=True)
 class ManifestEntry:
-    """One instance in a manifest. A resume compares `digest` to see whether the issue or the code has changed."""
+    """One instance in a manifest. `digest` stands for its issue and its image or files.
+
+    `commit` is the one that a data set names, which can be empty. It is None in a solve, and in a run of srma 0.1.
+    """
 
     repo: str = ""
     difficulty: str = ""
     digest: str = ""
+    commit: str | None = None
+
+    def is_same_task(self, other: "ManifestEntry") -> bool:
+        return self.digest == other.digest and (self.commit == other.commit or None in (self.commit, other.commit))
 
 
 @dataclass(frozen=True)

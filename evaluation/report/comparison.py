@@ -104,8 +104,8 @@ def _caveats(first: RunFolder, second: RunFolder, pairs: Sequence[Pair]) -> Iter
         yield f"Left out, as a run has not finished or graded them: {name_some(ungraded)}."
     if failed := {entry.id for pair in pairs for entry in pair if entry.grade and entry.grade.infrastructure}:
         yield f"Counted as not resolved where infrastructure failed: {name_some(failed)}. Grade the runs again."
-    if changed := [entry.id for entry, other in pairs if entry.listing.digest != other.listing.digest]:
-        yield f"The issue or the image is not the same in both runs for {name_some(changed)}."
+    if changed := [entry.id for entry, other in pairs if not entry.listing.is_same_task(other.listing)]:
+        yield f"The issue, image or commit is not the same in both runs for {name_some(changed)}."
 
 
 def _differences(first: RunFolder, second: RunFolder) -> dict[str, tuple[Any, Any]]:

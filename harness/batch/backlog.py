@@ -27,7 +27,7 @@ class Backlog:
 
 
 def manifest_entries(instances: Sequence[Instance]) -> dict[str, ManifestEntry]:
-    return {instance.id: ManifestEntry(instance.repo, instance.difficulty, _digest(instance)) for instance in instances}
+    return {instance.id: _entry(instance, instance.issue) for instance in instances}
 
 
 def with_folders_checked(chosen: Sequence[Instance], settings: Settings) -> list[Instance]:
@@ -75,20 +75,22 @@ def backlog_of(run: RunFolder | None, chosen: Sequence[Instance]) -> Backlog:
 
 def changes(settings: Settings, dataset: Sequence[Instance], stored: Manifest) -> list[str]:
     """How `settings` and `dataset` differ from the `stored` run's. A data set may move, grow or be mended."""
-    digests = {instance.id: _digests_of_every_release(instance) for instance in dataset}
+    instances = {instance.id: instance for instance in dataset}
     found = settings.changes_from(stored.settings)
-    known = {name: entry.digest for name, entry in stored.instances.items() if entry.digest}
-    if odd := next((name for name, was in known.items() if was not in digests.get(name, ())), None):
-        how = "another issue, image or commit for" if odd in digests else "no"
+    known = {name: entry for name, entry in stored.instances.items() if entry.digest}
+    if odd := next((name for name, was in known.items() if not _is_unchanged(instances.get(name), was)), None):
+        how = "another issue, image or commit for" if odd in instances else "no"
         found.append(f"--dataset was {stored.dataset} and now has {how} {odd}")
     return found
 
 
-def _digest(instance: Instance) -> str:
-    return "" if instance.fault else digest_texts(instance.issue, instance.image, instance.checkout.commit)[:16]
+def _entry(instance: Instance, issue: str) -> ManifestEntry:
+    digest = "" if instance.fault else digest_texts(issue, instance.image)[:16]
+    return ManifestEntry(instance.repo, instance.difficulty, digest, instance.checkout.commit)
 
 
-def _digests_of_every_release(instance: Instance) -> set[str]:
-    """Earlier releases left the commit out, and 0.1 also the sections that follow the problem statement."""
-    texts = () if instance.fault else (instance.issue, instance.problem_statement)
-    return {_digest(instance), *(digest_texts(text, instance.image)[:16] for text in texts)}
+def _is_unchanged(instance: Instance | None, stored: ManifestEntry) -> bool:
+    """The digests of srma 0.1 leave out the sections that follow the problem statement."""
+    if instance is None:
+        return False
+    return any(stored.is_same_task(_entry(instance, text)) for text in (instance.issue, instance.problem_statement))

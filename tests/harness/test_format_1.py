@@ -83,7 +83,10 @@ def test_applying_a_second_time_says_so(server):
 
 
 def test_an_unfinished_batch_pays_only_for_the_missing_calls(server):
-    summary = run_batch("rows.jsonl", Path("unfinished-batch"), settings(server))
+    folder = Path("unfinished-batch")
+    before = RunFolder.open(folder).manifest.instances
+    summary = run_batch("rows.jsonl", folder, settings(server))
+    assert all(entry.is_same_task(before[name]) for name, entry in RunFolder.open(folder).manifest.instances.items())
     assert summary.statuses == {"verified": 2}
     assert {(case(each), heading(each)[:6], step(each)) for each in server.requests} == {
         (1, "Worker", 1),

@@ -5,6 +5,7 @@ import shutil
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextvars import copy_context
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Self
@@ -22,6 +23,7 @@ from evaluation.grading.swe_smith_grader import SweSmithGrader
 from evaluation.grading.swebench_grader import SwebenchGrader
 from evaluation.predictions import Prediction
 from gating.common.errors import UserError
+from gating.common.progress import running
 from gating.workspace.sandbox import SandboxError
 
 OFFICIAL_TIMEOUT = 1800
@@ -108,7 +110,9 @@ class Evaluator:
         ordered = sorted(predictions, key=lambda prediction: self._images[prediction.instance_id])
         # Unlike an executor's, this pool's threads do not hold up the exit while one of them is in a long pull.
         with ThreadPool(self.jobs) as pool:
-            for prediction, grade in pool.imap_unordered(lambda each: (each, self.grade(each)), ordered):
+            context = copy_context()  # It holds the display of progress.
+            graded = pool.imap_unordered(lambda each: (each, context.copy().run(self.grade, each)), ordered)
+            for prediction, grade in graded:
                 on_grade(prediction, grade)
 
     def summarise(self, predictions: Iterable[Prediction]) -> Score:
@@ -145,7 +149,7 @@ class Evaluator:
                 shutil.rmtree(logs)  # swebench would return the report that it finds there, whatever the patch.
             if name in self.faults:
                 raise UserError(f"Its row cannot be graded. {self.faults[name]}")
-            with self._holding(self._images[name]):
+            with self._holding(self._images[name]), running(f"hidden tests of {name}"):
                 return self._grader.grade(self._rows[name], prediction, logs)
         except (OSError, SandboxError, UserError) as error:
             return Grade("error", str(error), infrastructure=True)

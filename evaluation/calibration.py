@@ -102,7 +102,7 @@ def _shortfall(events: _Events, trajectories: int, ungated: bool) -> str | None:
     telling = ungated | (events.before > 0)
     count, commits = telling.sum(), events.committed[telling].sum()
     if trajectories < MIN_TRAJECTORIES or count < MIN_EVENTS:
-        return f"{count} usable in {trajectories} trajectories, and a fit needs {MIN_EVENTS} in {MIN_TRAJECTORIES}"
+        return f"a fit needs {MIN_EVENTS} usable in {MIN_TRAJECTORIES} trajectories, not {count} in {trajectories}"
     if not ungated and min(commits, count - commits) < MIN_OF_EACH_OUTCOME:
         return f"{commits} commits and {count - commits} rejections, and a fit needs {MIN_OF_EACH_OUTCOME} of each"
     if np.ptp(events.before[telling]) == 0:

@@ -75,7 +75,7 @@ def memory(engine: dict[str, Any], settings: Settings) -> Diagnosis:
 def pulls(registry: str | None, is_logged_in: bool) -> Diagnosis:
     if registry:
         return Diagnosis("ok", "pulls", f"Docker Hub's images come from {registry}")
-    text = f"For all of Verified: {forecast(_IMAGES_OF_VERIFIED, is_logged_in)}"
+    text = f"This matters only for a large batch. {forecast(_IMAGES_OF_VERIFIED, is_logged_in)}"
     return Diagnosis("ok" if is_logged_in else "warn", "pulls", text)
 
 
@@ -93,7 +93,7 @@ def disk(free: int | None, budget: float) -> Diagnosis:
 def check_models(options: ModelOptions, call: bool) -> Iterator[Diagnosis]:
     roles = [role for role in get_args(Role) if options.model or getattr(options, f"{role}_model")]
     if len(roles) < len(get_args(Role)):
-        yield Diagnosis("warn", "model", "No model is set as --model, which `solve` and `batch` need.")
+        yield Diagnosis("warn", "model", "No model is set. `solve` and `batch` need --model or SRMA_MODEL.")
     try:
         preflight(options, roles)
     except UserError as error:

@@ -14,7 +14,7 @@ def apply(
     repo: Annotated[Path | None, Option(help="Your checkout, if not the working folder.")] = None,
     instance: Annotated[str | None, Option(help="Which instance of a batch.")] = None,
 ) -> None:
-    """Apply a run's patch, or another of its proposals, to your checkout.
+    """Apply a run's patch, or another proposal, to your checkout.
 
     It applies all of the patch or none, makes no commit, and refuses a patch that is known to break a test.
     """

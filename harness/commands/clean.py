@@ -10,7 +10,10 @@ def clean(
         float, Option(min=0, help="Remove the environment images that no solve has used for so long. 0 removes all.")
     ] = 30,
 ) -> None:
-    """Remove old environment images, and the containers, copies of repositories and images that dead runs left."""
+    """Remove old environment images, and what killed runs left.
+
+    A killed run can leave containers, copies of repositories and the images that it pulled.
+    """
     from harness.display.console import show
     from harness.environment.old_images import remove_unused_images
     from harness.sandboxes.cleanup import remove_orphans

@@ -13,7 +13,7 @@ def doctor(
     settings: Settings,
     call: Annotated[bool, typer.Option(help="Try two short turns with a tool call on each model.")] = True,
 ) -> None:
-    """Check Docker, disk, memory, the pull limit, the model and its key. Exits with 1 if a run could not work."""
+    """Check Docker, this machine, the model and its key. Exits with 1 if a run could not work."""
     from harness.display.console import show
     from harness.doctor import run_checks
 

@@ -28,7 +28,9 @@ def evaluate(
     instance: Annotated[list[str] | None, typer.Option(help="Grade only this instance. Repeat it for more.")] = None,
     test_timeout: Annotated[int, typer.Option(min=1, help="Seconds that swebench gives an instance's tests.")] = 1800,
 ) -> None:
-    """Grade predictions with their data set's own grader, or print its command if srma cannot run it.
+    """Grade predictions with their data set's own grader.
+
+    If srma cannot run that grader, it prints the command.
 
     Only patches that changed since the last time are run. Exits 1 if an instance got no verdict through no fault of its
     patch, or if --gold left one unresolved.

@@ -9,7 +9,7 @@ from gating.common.errors import UserError
 from harness.display import console
 
 memory = typer.Typer(
-    help="Show or clear what verified solves have taught about a repository.",
+    help="Show or clear the lessons kept about a repository.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )

@@ -9,7 +9,7 @@ from harness.display import console
 
 
 def proposals(
-    run: Annotated[Path | None, Argument(help="A run folder.  [default: the latest run]", metavar="[RUN]")] = None,
+    run: Annotated[Path | None, Argument(help="A run folder.  [default: the latest run]", metavar="RUN")] = None,
     show: Annotated[str | None, Option(help="Print this proposal's diff and evidence.", metavar="NAME")] = None,
     instance: Annotated[str | None, Option(help="Which instance of a batch.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print a JSON list, with each exact patch.")] = False,

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 @with_settings("jobs", "registry", "disk_budget")
 def report(
     settings: Settings,
-    run: Annotated[Path, Argument(help="A run folder, finished or not.", metavar="RUN")],
+    run: Annotated[
+        Path | None, Argument(help="A run folder, finished or not.  [default: the latest run]", metavar="RUN")
+    ] = None,
     other: Annotated[Path | None, Argument(help="A second run, to compare with the first.", metavar="RUN2")] = None,
     format: Annotated[Literal["terminal", "markdown", "json"], Option(help="How to write it.")] = "terminal",
     grade_proposals: Annotated[
@@ -34,10 +36,11 @@ def report(
     from evaluation.report.document import as_markdown, as_text
     from evaluation.report.run_report import RunReport
     from evaluation.run_folder import RunFolder
+    from harness.latest_run import latest_run
 
     if grade_proposals and other:
         raise UserError("--grade-proposals is for the report on one run. Give it each run in turn.")
-    folder = RunFolder.open(run)
+    folder = RunFolder.open(run or latest_run())
     if grade_proposals:
         _grade_proposals(folder, settings)
     findings = RunComparison.of(folder, RunFolder.open(other)) if other else RunReport.of(folder)

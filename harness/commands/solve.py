@@ -14,7 +14,7 @@ from harness.settings import Settings
 @with_settings(*SETTINGS)
 def solve(
     settings: Settings,
-    address: Annotated[str | None, Argument(metavar="[ISSUE]", help="An issue's URL, or OWNER/REPO#N.")] = None,
+    address: Annotated[str | None, Argument(metavar="ISSUE", help="An issue's URL, or OWNER/REPO#N.")] = None,
     issue: Annotated[str | None, Option(help="The issue as text or a file. - reads standard input.")] = None,
     hint: Hint = "",
     repo: Annotated[Path | None, Option(help="Your checkout, with its uncommitted changes, and no clone.")] = None,

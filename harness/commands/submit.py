@@ -22,7 +22,7 @@ def submit(
     dataset: Annotated[str | None, typer.Option(help="The run's data set, if it has moved.")] = None,
     partial: Annotated[bool, typer.Option("--partial", help="Submit a run that is not finished.")] = False,
 ) -> None:
-    """Send a run to SWE-bench's hosted evaluator, or write its leaderboard entry.
+    """Send a run to SWE-bench's grader, or write a leaderboard entry.
 
     `hosted` needs SWEBENCH_API_KEY, and exits 1 if the service did not grade every prediction. `leaderboard` needs
     `srma evaluate` first, writes RUN/submission, and publishes nothing.

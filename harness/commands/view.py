@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def view(
     run: Annotated[
-        Path | None, typer.Argument(help="A run folder, finished or not.  [default: the latest run]", metavar="[RUN]")
+        Path | None, typer.Argument(help="A run folder, finished or not.  [default: the latest run]", metavar="RUN")
     ] = None,
     browse: Annotated[bool, typer.Option("--open/--no-open", help="Open the pages, if run from a terminal.")] = True,
 ) -> None:

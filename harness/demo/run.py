@@ -13,7 +13,7 @@ from harness.latest_run import note_latest
 from harness.run_episode import run_task
 from harness.sandboxes.local import LocalSandbox
 from harness.settings import Settings
-from harness.solve.solution import Solution
+from harness.solve.solution import Base, Solution
 from harness.solve.timing import PhaseTimer
 
 INSTANCE = "demo"
@@ -35,4 +35,5 @@ def run_demo(output: Path, *sinks: Sink) -> Solution:
         log = run.log(INSTANCE, timer.sink, *sinks)
         result = run_task(task, partial(LocalSandbox, repository), settings, log, budget, models)
         run.finish(INSTANCE, result)
-    return Solution(result, run.path, run.folder(INSTANCE) / "patch.diff", seconds=timer.seconds())
+    patch_file = run.folder(INSTANCE).resolve() / "patch.diff"
+    return Solution(result, run.path, patch_file, Base(checkout=repository), seconds=timer.seconds())

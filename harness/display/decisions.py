@@ -1,5 +1,6 @@
 """An episode's decisions in words, the same for a terminal and a log file."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -54,6 +55,7 @@ class DecisionFormatter:
     def __init__(self) -> None:
         self._risk: float | None = None
         self._reason = ""
+        self._began = time.time()
 
     def lines_for(self, event: AnyEvent) -> list[Line]:
         """The lines for `event`. An agent's ordinary step has none."""
@@ -71,6 +73,8 @@ class DecisionFormatter:
                 return list(self._anchor(event))
             case Gated():
                 return list(self._decision(event))
+            case Closed() if event.at < self._began and not event.stop.is_final:
+                return []  # The conversation was cut off in an earlier attempt, and goes on in this one.
             case Closed(stop=Stop.REFUSED) if event.detail:  # The detail has the provider's reason and the remedy.
                 return [Line("Stopped", f"{event.agent}: {event.detail}", "warning")]
             case Closed() if event.stop is not Stop.SUBMITTED:
@@ -140,7 +144,8 @@ def _proposal(event: Proposed) -> Iterator[Line]:
 def _ruling(event: Ruled) -> Iterator[Line]:
     changes = ["added a check"] * bool(event.check)
     changes += [f"retired {counted(len(event.retired), 'test')}"] * bool(event.retired)
-    yield Line("Examined", f"{', '.join(sorted(event.proposals))}: {' and '.join(changes) or 'the suite stands'}")
+    outcome = " and ".join(changes) or "no test added or retired"
+    yield Line("Examined", f"{', '.join(sorted(event.proposals))}: {outcome}")
     yield Line("", f'"{event.reason.strip()}"', "quote")
     yield from _tests("retired", event.retired)
 

@@ -88,6 +88,7 @@ def _facts(solution: Solution) -> dict[str, str | None]:
         "Cost": _cost(result),
         "Time": describe_time(solution.seconds or {"episode": result.seconds}),
         "Run folder": str(solution.folder),
+        "View": f"srma view {folder}",
         "Resume": resume if can_go_on else None,
     }
     if not result.patch:

@@ -72,9 +72,9 @@ def test_events_at_zero_risk_do_not_bend_the_gated_fit():
 @pytest.mark.parametrize(
     ("run", "reason"),
     [
-        ([], "0 usable in 0 trajectories"),
-        ([[], []], "0 usable in 0 trajectories"),
-        ([[Decision(1, 0.5, True), Decision(0.5, 1, False)] * 50], "100 usable in 1 trajectories"),
+        ([], "not 0 in 0"),
+        ([[], []], "not 0 in 0"),
+        ([[Decision(1, 0.5, True), Decision(0.5, 1, False)] * 50], "not 100 in 1"),
         ([[Decision(1, 0, False), Decision(0.5, 1, False)]] * 20, "0 commits and 40 rejections"),
         ([[Decision(1, 1, False), Decision(1, 0, True)]] * 20, "the same risk"),
     ],

@@ -25,6 +25,7 @@ def test_help_lists_every_command_and_loads_nothing_slow():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
     assert all(f"  {command} " in done.stdout for command in COMMANDS)
+    assert "...\n" not in done.stdout.partition("Commands:")[2]
     assert "typer" in imported
     assert not imported & {"litellm", "docker", "datasets", "swebench", "git", "numpy", "pydantic", "rich"}
 
@@ -49,6 +50,7 @@ def test_the_demo_shows_a_rejection_and_a_later_commit_and_its_patch_passes_the_
     run = RunFolder.open(tmp_path / "run")
     gated = [event for event in run.events("demo") if isinstance(event, Gated)]
     assert [(e.round, e.decision.committed) for e in gated if e.proposal.endswith("w2")] == [(1, False), (2, True)]
-    subprocess.run(["git", "apply", run.folder("demo") / "patch.diff"], cwd=run.path / "repository", check=True)
+    assert str(run.path) in srma("report").stdout
+    subprocess.run(done.stdout.rpartition("Apply:")[2], shell=True, check=True)
     tests = subprocess.run([sys.executable, "-m", "unittest"], cwd=run.path / "repository", capture_output=True)
     assert (tests.returncode, b"Ran 7 tests" in tests.stderr) == (0, True)

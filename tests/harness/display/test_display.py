@@ -16,7 +16,8 @@ from dataclasses import replace
 import pytest
 from rich.text import Text
 
-from agents.events import Anchored, Reviewed, Ruled, Voted, Waiting
+from agents.events import Anchored, Closed, Reviewed, Ruled, Voted, Waiting
+from agents.stop import Stop
 from gating.common.progress import DONE, note_output, running
 from harness.display import heartbeat
 from harness.display.console import say
@@ -151,8 +152,9 @@ def wait_for(words, log):
     pytest.fail(f"{words!r} was never said")
 
 
-def test_a_log_does_not_get_every_step_nor_a_wait_from_before_a_resume(capsys):
+def test_a_log_does_not_get_every_step_nor_a_wait_or_an_outage_from_before_a_resume(capsys):
     play([replied("r1-w1"), Waiting(agent="r1-w1", seconds=20, reason="429", at=200), replied("r1-w1")])
+    play([Closed(agent="r1-w1", stop=Stop.OUT_OF_CREDIT, at=300)])
 
     assert capsys.readouterr().err == ""
 

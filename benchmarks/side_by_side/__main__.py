@@ -20,6 +20,7 @@ from benchmarks.side_by_side.model import LONE, Replay
 from benchmarks.side_by_side.scripts import Script, Step, made_up, recorded
 from benchmarks.support.images import small_image
 from benchmarks.support.players import RIGHT, checks, plans, works
+from benchmarks.support.timed import seconds_in
 
 Figures = dict[str, float]
 
@@ -36,6 +37,7 @@ class Contest:
     latency: float
     scale: float
     jobs: int
+    interface: str
 
     def help(self) -> None:
         """The median of five runs."""
@@ -66,8 +68,12 @@ class Contest:
         )
         crews = Replay({script.issue: script.for_episode() for script in scripts}, self.latency)
         mini = run_mini(self.mini, scripts, chains, self.jobs)
-        runs = _told(mini, run_srma(scripts, crews, self.jobs, "--rounds", "1"))
+        runs = _told(mini, run_srma(scripts, crews, self.jobs, "--rounds", "1", interface=self.interface))
         show(*({**_whole(run), **_bill(run)} for run in runs))
+        spans, calls = runs[1].process.spans, [(call.at, call.at + self.latency) for call in crews.calls]
+        agents, floor = (seconds_in(calls + spans["commands"] + tests) for tests in ([], spans["tests"]))
+        print(f"a model call or a command ran for {agents:.1f} s, and only tests for {floor - agents:.1f} s more")
+        print(f"srma took {runs[1].process.seconds / floor:.2f} times that floor of {floor:.1f} s")
 
     def growth(self) -> None:
         """srma alone, with 1,000 bytes of output a step."""
@@ -96,7 +102,8 @@ class Contest:
 
     def _lone_agents(self, scripts: Sequence[Script], jobs: int, in_step: bool) -> Sequence[Run]:
         mini = run_mini(self.mini, scripts, _lone(scripts, Script.for_mini, in_step), jobs)
-        return _told(mini, run_srma(scripts, _lone(scripts, Script.for_one_worker, in_step), jobs, "--mode", "single"))
+        model = _lone(scripts, Script.for_one_worker, in_step)
+        return _told(mini, run_srma(scripts, model, jobs, "--mode", "single", interface=self.interface))
 
     def _recorded(self) -> list[Script]:
         files = (self.lab / f"{name}.jsonl" for name in ("issues", "trajectories", "checks"))
@@ -167,6 +174,7 @@ def main() -> None:
     parser.add_argument("--latency", type=float, default=2, help="seconds that the model takes a call in `episodes`")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the made-up agents and steps")
     parser.add_argument("--jobs", type=int, default=1, help="issues at once in `episodes`")
+    parser.add_argument("--interface", choices=["cli", "api"], default="cli", help="how srma is called")
     options = vars(parser.parse_args())
     if unknown := set(chosen := options.pop("scenarios") or scenarios) - set(scenarios):
         parser.error(f"there is no scenario {', '.join(sorted(unknown))}")

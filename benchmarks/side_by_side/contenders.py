@@ -8,13 +8,14 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchmarks.side_by_side.model import Replay
 from benchmarks.side_by_side.scripts import Script
+from benchmarks.support import timed
 from benchmarks.support.model_server import ModelServer
 from evaluation.run_folder import RunFolder
 
@@ -33,11 +34,14 @@ _OFFLINE = {
 
 @dataclass(frozen=True)
 class Process:
+    """`spans` say when its `tests` and its agents' `commands` ran, if it was started by `launch_timed`."""
+
     began: float
     seconds: float
     megabytes: float
     status: int
     output: str
+    spans: Mapping[str, list[timed.Span]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -68,11 +72,17 @@ def launch(command: Sequence[str | Path], home: Path) -> Process:
         return Process(began, seconds, usage.ru_maxrss / 1024, child.returncode, output.read().decode(errors="replace"))
 
 
-def run_srma(scripts: Sequence[Script], model: Replay, jobs: int, *options: str) -> Run:
+def launch_timed(interface: str, arguments: Sequence[str | Path], home: Path) -> Process:
+    """Run srma through the `interface` "cli" or "api"."""
+    process = launch([sys.executable, "-P", timed.__file__, home / "spans.json", interface, *arguments], home)
+    return replace(process, spans=json.loads((home / "spans.json").read_bytes()))
+
+
+def run_srma(scripts: Sequence[Script], model: Replay, jobs: int, *options: str, interface: str = "cli") -> Run:
     with _stage(scripts, model) as (folder, url):
-        command = [SRMA, "batch", "--dataset", "rows/test.jsonl", "--output", "run", "--jobs", str(jobs), *options]
+        command = ["batch", "--dataset", "rows/test.jsonl", "--output", "run", "--jobs", str(jobs), *options]
         command += ["--model", "openai/scripted", "--api-base", url, "--command-timeout", str(COMMAND_TIMEOUT)]
-        process = _checked(launch(command, folder), model)
+        process = _checked(launch_timed(interface, command, folder), model)
         run = RunFolder.open(folder / "run")
         endings = Counter(f"{result.status} ({result.stop})" for result in map(run.result, run.manifest.instances))
         return Run(process, model, _size_of(folder, "events.jsonl"), endings)

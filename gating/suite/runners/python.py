@@ -9,19 +9,27 @@ import tarfile
 import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from importlib import resources
 from typing import Any
 
 from gating.common.progress import DONE
 from gating.suite.outcomes import Outcome, RunnerReport, RunRequest, Trace, file_of
+from gating.suite.runners import shards
 from gating.suite.runners.drivers.recorder import sign
 from gating.suite.runners.protocol import LONGEST_LOG, LONGEST_RESULTS, PYTHON
 from gating.workspace.sandbox import Sandbox
 
 TEST_MODULE = r"(.*/)?(tests?|test_[^/]*|[^/]*_tests?|unittest_[^/]*)\.py"
 DISARMED = "With this patch a false assertion no longer fails, so no result counts."
-_COUNT_PROGRESS = f"""while sleep 1 && kill -0 $$; do echo "{DONE} $(grep -c '{{"timed"' "$run/results")"; done &"""
+_COUNT_PROGRESS = (
+    f"""while sleep 1 && kill -0 $$; do echo "{DONE} $(cat "$run"/*/results | grep -c '{{"timed"')"; done &"""
+)
+_COLLECT = f"""
+for part in "$SRMA_DIR"/suite/*; do
+    tr -d '\\0' < "$part/results"; printf '\\0'; tail -c {LONGEST_LOG} "$part/log" | tr -d '\\0'; printf '\\0'
+done
+"""
 
 
 @dataclass(frozen=True)
@@ -43,32 +51,48 @@ class PythonRunner:
     runs_files = True
 
     def run(self, sandbox: Sandbox, request: RunRequest, files: Collection[str]) -> RunnerReport:
-        key = secrets.token_hex()
+        key, parts = secrets.token_hex(), shards.divide(request, self._processes(sandbox, request))
+        contents = {
+            f"{number}/{name}": content
+            for number, part in enumerate(parts)
+            for name, content in {**_drivers(), "request": self._request_file(part, files, key), "results": b""}.items()
+        }
+        sandbox.run(
+            'run="$SRMA_DIR/suite" root=$PWD; rm -rf "$run"; mkdir "$run" && tar -xf - -C "$run" || exit\n'
+            f"{_COUNT_PROGRESS}\n"
+            f"export PYTHONHASHSEED={request.seed} PYTHONIOENCODING=utf-8 PYTHONUNBUFFERED=1\n"
+            # A pipeline runs its commands side by side. Background jobs would too, but they ignore SIGINT.
+            + " | ".join(self._command(f'"$run/{number}"') for number in range(len(parts))),
+            stdin=_archive(contents),
+            timeout=request.deadline,
+        )
+        answer = sandbox.run(_COLLECT, limit=LONGEST_RESULTS).text.split("\0")
+        reports = [_read_report(results, key, log) for results, log in zip(answer[::2], answer[1::2], strict=False)]
+        is_disarmed = any(report.log == DISARMED for report in reports)
+        return RunnerReport(log=DISARMED) if is_disarmed else reduce(shards.join, reports or [RunnerReport()])
+
+    def _processes(self, sandbox: Sandbox, request: RunRequest) -> int:
+        """Only the large suites are known to be safe to run in several processes at once."""
+        if not self.is_large or (useful := shards.useful_processes(request)) == 1:
+            return 1
+        return min(useful, int(sandbox.run("nproc 2> /dev/null || echo 1").text))
+
+    def _request_file(self, request: RunRequest, files: Collection[str], key: str) -> bytes:
         if request.targets is None:
             paths, targets = sorted(filter(re.compile(self.pattern).fullmatch, files)), None
         else:
             paths, targets = [target.path for target in request.targets], list(map(vars, request.targets))
         details = {"key": key, "paths": paths, "targets": targets, "imports_from_folder": self.imports_from_folder}
-        request_file = json.dumps(vars(request) | details, default=sorted)
+        return json.dumps(vars(request) | details, default=sorted).encode()
+
+    def _command(self, folder: str) -> str:
         # Take the working folder off the import path first, so that no file of a patch shadows a driver's.
         program = (
             "import os, sys; sys.path[0] = os.path.dirname(sys.argv[1]); "
             f"from srma_drivers.{self.driver} import main; main()"
         )
-        sandbox.run(
-            'run="$SRMA_DIR/suite" root=$PWD; mkdir -p "$run" && : > "$run/results" && tar -xf - -C "$run" || exit\n'
-            f"{_COUNT_PROGRESS}\n"
-            'exec < /dev/null > "$run/log" 2>&1\n'
-            f"export PYTHONHASHSEED={request.seed} PYTHONIOENCODING=utf-8 PYTHONUNBUFFERED=1\n"
-            f'{self.prelude}{self.python} -c \'{program}\' "$run/request" "$root" {self.arguments}',
-            stdin=_archive({**_drivers(), "request": request_file.encode()}),
-            timeout=request.deadline,
-        )
-        answer = sandbox.run(
-            f'cd "$SRMA_DIR/suite"; cat results; printf "\\0"; tail -c {LONGEST_LOG} log', limit=LONGEST_RESULTS
-        )
-        results, _, log = answer.text.partition("\0")
-        return _read_report(results, key, log)
+        command = f"{self.prelude}{self.python} -c '{program}' {folder}/request \"$root\" {self.arguments}"
+        return f"{{ {command}\n}} < /dev/null > {folder}/log 2>&1"
 
 
 PYTEST = PythonRunner("run_pytest", "python -m pytest PATH/TO/test_file.py")

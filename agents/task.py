@@ -16,12 +16,14 @@ class Revision:
     """A request to improve an earlier `change`, a diff that the repository already holds.
 
     `checks` are that change's checks which are not among the repository's tests. The diff `undo` takes the change out.
+    `broken` has each test that the change is known to break, with the diff that leads back to before it broke.
     """
 
     change: str
     feedback: str
     checks: tuple[Check, ...] = ()
     undo: str = ""
+    broken: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -140,7 +140,7 @@ class BilevelEpisode:
             admit(replace(check, name=f"earlier-{check.name}"), verifier, context.log)
         self._coverage = write_checks(context, workspace, verifier)
         if revision:
-            verifier.answer_for_earlier_change(revision.undo)
+            verifier.answer_for_earlier_change(revision.undo, revision.broken)
 
     def _settle(self, settler: SuiteSettler, work: RoundWork) -> list[Proposal]:
         settler.verifier.add_existing_tests(proposal.patch for proposal in work.proposals)

@@ -72,6 +72,27 @@ TOOLS = (  # Formatters run in this order, so imports are sorted before the code
         plugins=r"flake8-[\w-]+|pep8-naming",
     ),
     Tool(
+        "pylint",
+        (".py",),
+        check="pylint {options} --output-format=parseable --persistent=n {files}",
+        short_options=("-E", "-d:", "-e:"),
+        hooks=("pylint",),
+        also_reads=("*pylintrc*", "pyproject.toml:tool.pylint"),
+        needs_no_fix=r"^\[[CRW]",
+        package="pylint",
+        plugins=r"pylint[-_][\w-]+",
+    ),
+    Tool("pyflakes", (".py",), check="pyflakes {files}", hooks=("pyflakes",), package="pyflakes"),
+    Tool(
+        "pycodestyle",
+        (".py",),
+        check="pycodestyle {options} --format=default {files}",
+        hooks=("pycodestyle",),
+        also_reads=("setup.cfg:pycodestyle", "tox.ini:pycodestyle"),
+        excludes="glob",
+        package="pycodestyle",
+    ),
+    Tool(
         "isort",
         PYTHON,
         format="isort {options} --filter-files {files}",
@@ -203,10 +224,10 @@ TOOLS = (  # Formatters run in this order, so imports are sorted before the code
 OPTIONS_WITH_A_VALUE = (
     r"--(config(-file)?|(extend-)?(select|ignore)|per-file-ignores|(max-)?line-length|max-complexity|profile|features"
     r"|(target|python)-version|settings-(path|file)|ignore-path|project|package|module|follow-imports|rule"
-    r"|(en|dis)able-error-code|(print|tab)-width|trailing-comma)"
+    r"|(en|dis)able(-error-code)?|(print|tab)-width|trailing-comma|rcfile|load-plugins)"
 )
 SWITCHES = (
     r"--(strict.*|(dis)?allow-.*|(no-)?(warn|implicit)-.*|no-strict-optional|check-untyped-defs|ignore-missing-imports"
     r"|scripts-are-modules|explicit-package-bases|preview|skip-(string-normalization|magic-trailing-comma)|workspace"
-    r"|all(-targets|-features)?|tests|no-default-features|single-quote|no-semi|use-tabs|force-.*-imports)"
+    r"|all(-targets|-features)?|tests|no-default-features|single-quote|no-semi|use-tabs|force-.*-imports|errors-only)"
 )

@@ -5,10 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
-from gating.standards.inspector import Inspector, standards_of
+from gating.standards.inspector import Inspection, Inspector, standards_of
 from gating.standards.standard import Standard
 from gating.suite.diagnostics import MOST_NAMES, listed
+from gating.suite.generated import GeneratedFiles
 from gating.suite.options import SuiteOptions
+from gating.suite.rebuild import Rebuilder
 from gating.suite.risk import standards_risk
 from gating.suite.types import Check, Evidence, SuiteTest, VettedCheck
 from gating.workspace.patch import Patch, PatchError
@@ -21,20 +23,22 @@ Attach = Callable[[Sequence[VettedCheck]], tuple[Patch, list[str]]]
 class Conformance:
     """With `is_delivered`, the user gets the patch and its checks. If standards are off, nothing here has an effect."""
 
-    def __init__(self, workspace: Workspace, options: SuiteOptions, is_delivered: bool) -> None:
+    def __init__(self, workspace: Workspace, options: SuiteOptions, is_delivered: bool, rebuilder: Rebuilder) -> None:
         is_on = options.standards == "on" or (options.standards == "auto" and is_delivered)
         find = partial(standards_of, workspace, options.lint_command, options.format_command)
         self._standards_of: Callable[[Patch], list[Standard]] = find if is_on else lambda original: []
         standards = self._standards_of(Patch())
         inspector = Inspector(workspace, standards)
         self.format, self._inspect_check = cache(inspector.format), partial(inspector.inspect, lacks_the_fix=True)
-        self._inspect = cache(inspector.inspect)
+        self._lint, self._rebuilder = cache(inspector.inspect), rebuilder
+        self._generated = GeneratedFiles(workspace, rebuilder, Patch()) if is_on else None
         self.has_formatters = any(standard.tool.format for standard in standards)
         self._workspace, self._holds_checks = workspace, is_delivered and bool(standards)
 
     def compare_with(self, original: Patch) -> None:
         """From now on, a patch's complaint is new unless the base has it with `original` applied."""
-        self._inspect = cache(Inspector(self._workspace, self._standards_of(original), original).inspect)
+        self._lint = cache(Inspector(self._workspace, self._standards_of(original), original).inspect)
+        self._generated = self._generated and GeneratedFiles(self._workspace, self._rebuilder, original)
 
     def judged(self, evidence: Evidence, patch: Patch, passed: Mapping[SuiteTest, bool]) -> Evidence:
         """`evidence` of the tests alone, with the complaints about `patch`."""
@@ -66,7 +70,7 @@ class Conformance:
         """`patch` with the formatted `checks` that add no complaint, and a sentence for each check that is left out."""
 
         def added_complaints(some: Sequence[VettedCheck]) -> list[str]:
-            own, with_checks = self._inspect(patch).complaints, self._inspect(attached(some)[0]).complaints
+            own, with_checks = self._lint(patch).complaints, self._lint(attached(some)[0]).complaints
             return [each for each in with_checks if each not in own] if len(with_checks) > len(own) else []
 
         def attached(some: Sequence[VettedCheck]) -> tuple[Patch, list[str]]:
@@ -89,3 +93,9 @@ class Conformance:
         """`evidence`, with what the tools say of the tree that the user gets."""
         found = self._inspect(delivered)
         return replace(evidence, complaints=found.complaints, tools=found.ran, tools_not_run=found.not_run)
+
+    def _inspect(self, patch: Patch) -> Inspection:
+        found = self._lint(patch)
+        if stale := self._generated and self._generated.complaints(patch):
+            return replace(found, complaints=found.complaints + stale, ran=(*found.ran, "the build"))
+        return found

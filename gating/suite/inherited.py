@@ -1,19 +1,21 @@
 """The tests that an earlier change broke. The base of a revision holds that change, so they fail on the base."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from gating.suite.cached_runner import CachedRunner
 from gating.suite.changes import Change
+from gating.suite.concealed import ConcealedFailures
 from gating.suite.diagnostics import diagnose
 from gating.suite.outcomes import Outcome, RunnerReport, file_of, targets_of
 from gating.suite.reruns import is_worse, status_of
 from gating.suite.risk import risk_of
-from gating.suite.run_suite import SuiteRun
+from gating.suite.run_suite import PatchScorer, SuiteRun
 from gating.suite.selection import ExistingTests
 from gating.suite.suite import Suite
 from gating.suite.types import Evidence, SuiteTest
+from gating.workspace.patch import Patch
 
 GROUP = "earlier"
 """Takes the place of a check's name in the id of a test that a revision mends."""
@@ -27,32 +29,44 @@ class InheritedFailures:
     existing: ExistingTests
     original: Change
     on_original: RunnerReport
+    concealed: ConcealedFailures
 
     @classmethod
-    def measure(cls, runs: CachedRunner, existing: ExistingTests, original: Change) -> "InheritedFailures":
-        """The baseline must be complete."""
+    def measure(
+        cls,
+        runs: CachedRunner,
+        existing: ExistingTests,
+        scorer: PatchScorer,
+        original: Change,
+        undos: Mapping[str, Patch],
+    ) -> "InheritedFailures":
+        """The baseline must be complete. `undos` are those of `ConcealedFailures`."""
         existing.select(original)  # In a large suite, this adds the files that bear on the change to the baseline.
         failing = (file_of(test) for test, outcome in existing.baseline.outcomes.items() if outcome.status == "failed")
         files = [path for path in failing if not _is_added(path, original)]
         request = replace(runs.request, targets=targets_of(files), skip=frozenset())
-        inherited = cls(runs, existing, original, runs.run_uncached(request, original) if files else RunnerReport())
+        on_original = runs.run_uncached(request, original) if files else RunnerReport()
+        targets = None if existing.is_quick else targets_of(map(file_of, undos))
+        inherited = cls(runs, existing, original, on_original, ConcealedFailures(runs, scorer, undos, targets))
         runs.request = replace(runs.request, skip=runs.request.skip.difference(inherited.tests))  # Those that hang.
         return inherited
 
     @cached_property
     def tests(self) -> tuple[str, ...]:
-        """Those that fail on the base, and that either passed before the earlier change or were added by it."""
+        """The concealed ones, and those that fail on the base and passed before the earlier change or came with it."""
         before, on_base = self.on_original.outcomes, self.existing.baseline.outcomes
         passed = [test for test, outcome in before.items() if outcome.passed]
         files = {*map(file_of, before), *(path for path in self.original.before if _is_added(path, self.original))}
         added = [test for test in on_base if file_of(test) in files and not status_of(test, before)]
-        return tuple(test for test in passed + added if status_of(test, on_base) == "failed")
+        failing = (test for test in passed + added if status_of(test, on_base) == "failed")
+        return tuple(dict.fromkeys([*failing, *self.concealed.tests]))
 
     def judged(self, run: SuiteRun, suite: Suite) -> SuiteRun:
         """`run`, in which each inherited test is either fixed or broken, by the rules for any existing test."""
-        by_source = self._failing(run.source, [test for test in suite.inherited if test not in suite.retired])
-        broken = by_source | self._failing(run.whole, suite.inherited)
-        passing = (test for test in suite.inherited if self._run(run.whole).outcome_of(test).passed)
+        in_force = [test for test in suite.inherited if test not in suite.retired]
+        by_source = self._failing(run.source, in_force, self.concealed.by_source)
+        broken = by_source | self._failing(run.whole, suite.inherited, self.concealed.as_delivered)
+        passing = (t for t in suite.inherited if t in self.concealed.tests or self._run(run.whole).outcome_of(t).passed)
         mended = [test for test in passing if test not in broken]
         outcomes = {
             **run.outcomes,
@@ -72,15 +86,22 @@ class InheritedFailures:
     def counted(self, evidence: Evidence) -> Evidence:
         """`evidence`, with the mended tests among the existing tests that pass."""
         mended = (test for test in self.tests if f"{GROUP}::{test}" in evidence.fixed)
-        return replace(evidence, kept=evidence.kept + sum(test in self.existing.baseline.tests for test in mended))
+        baseline = self.existing.baseline
+        uncounted = (test for test in mended if status_of(test, baseline.outcomes) == "failed")
+        return replace(evidence, kept=evidence.kept + sum(test in baseline.tests for test in uncounted))
 
-    def _failing(self, change: Change, tests: Sequence[str]) -> dict[str, Outcome]:
+    def _failing(
+        self, change: Change, tests: Sequence[str], judge_concealed: Callable[[str, Change], Outcome | None]
+    ) -> dict[str, Outcome]:
         """Those of `tests` that fail twice on `change`."""
 
-        def fails(test: str, attempt: int) -> bool:
-            return is_worse(test, self.on_original.outcomes, self._run(change, attempt))
+        def failure(test: str) -> Outcome | None:
+            if test in self.concealed.tests:
+                return judge_concealed(test, change)
+            fails = all(is_worse(test, self.on_original.outcomes, self._run(change, attempt)) for attempt in (0, 1))
+            return self._run(change).outcome_of(test) if fails else None
 
-        return {test: self._run(change).outcome_of(test) for test in tests if fails(test, 0) and fails(test, 1)}
+        return {test: outcome for test in tests if (outcome := failure(test))}
 
     def _run(self, change: Change, attempt: int = 0) -> RunnerReport:
         return self.runs.run(change, None if self.existing.is_quick else targets_of(self.tests), attempt)

@@ -37,7 +37,7 @@ class OtherSuite:
 
     def suite_for(self, patch: Patch, main: Suite) -> Suite:
         tests = self.existing.select(self.scorer.whole_change(patch)).all
-        return Suite(existing=None if tests is None else frozenset(tests), retired=main.retired)
+        return replace(main, checks={}, existing=None if tests is None else frozenset(tests))
 
 
 class RepositoryScorer(PatchScorer):
@@ -55,7 +55,7 @@ class RepositoryScorer(PatchScorer):
         options: SuiteOptions,
         issue: str,
     ) -> None:
-        super().__init__(runs, existing, layout, keep_tests)
+        super().__init__(runs, existing, layout, keep_tests, issue)
         self._options, self._issue, self.earlier = options, issue, BASE
         self._projects = OtherProjects(runs.workspace, runs.runner)
         self._opened: dict[Project, OtherSuite] = {}
@@ -137,7 +137,7 @@ class RepositoryScorer(PatchScorer):
         for _ in existing.baseline.steps if trial.ran_a_test else ():
             pass
         layout = replace(self._layout, modules=self._layout.modules | trial.report.modules)
-        scorer = PatchScorer(runs, existing, layout, self._keep_tests)
+        scorer = PatchScorer(runs, existing, layout, self._keep_tests, self._issue)
         vetter = CheckVetter(runs, existing, layout, self._issue, self._keep_tests, lambda: None)
         return OtherSuite(project, trial, runs, existing, scorer, vetter)
 

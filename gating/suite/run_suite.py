@@ -7,6 +7,9 @@ from functools import cache
 from gating.suite.cached_runner import CachedRunner
 from gating.suite.changes import Change
 from gating.suite.diagnostics import diagnose
+from gating.suite.edited_tests import EDITED, edited_tests
+from gating.suite.entry_points import changed_entry_points
+from gating.suite.helpers import HelperFinder
 from gating.suite.inline_tests import inline_changes, without_inline_changes
 from gating.suite.layout import SuiteLayout
 from gating.suite.outcomes import Outcome, RunnerReport, Target, Targets, file_of
@@ -17,13 +20,12 @@ from gating.suite.selection import ExistingTests, TestIds
 from gating.suite.suite import Suite
 from gating.suite.tampering import adds_a_clean_exit, tampered_paths
 from gating.suite.types import Evidence, SuiteTest
-from gating.suite.weakening import count_assertions, lost_assertions, lost_examples
+from gating.suite.weakening import count_assertions, lost_assertions
 from gating.workspace.patch import Patch
 
 FEWER_ASSERTIONS = Outcome(
     "failed", message="The patch removes assertions from this test. Update it and keep the rest."
 )
-EDITED_DOCTEST = Outcome("failed", message="The patch changes or removes an example of this doctest.")
 _NOT_CODE = (".md", ".snap")
 
 
@@ -54,8 +56,11 @@ class PatchScorer:
     Every method raises PatchError for a patch that does not apply.
     """
 
-    def __init__(self, runs: CachedRunner, existing: ExistingTests, layout: SuiteLayout, keep_tests: bool) -> None:
+    def __init__(
+        self, runs: CachedRunner, existing: ExistingTests, layout: SuiteLayout, keep_tests: bool, issue: str
+    ) -> None:
         self._runs, self._existing, self._layout, self._keep_tests = runs, existing, layout, keep_tests
+        self._is_helper = cache(HelperFinder(runs.workspace, layout.modules, issue).is_helper)
         self.whole_change = cache(lambda patch: Change.read(runs.workspace, patch))
         self.source_change = cache(self._source_change)
 
@@ -93,11 +98,16 @@ class PatchScorer:
 
     def broken_by_source(self, patch: Patch, suite: Suite) -> dict[str, Outcome]:
         """The original tests that the source changes of `patch` break."""
-        tests = [test for test in self._passing_on_base(suite.existing) if test not in suite.retired]
+        exempt = {*suite.retired, *suite.inherited}
+        tests = [test for test in self._passing_on_base(suite.existing) if test not in exempt]
         targets, on_base = self._existing.targets(suite.existing), self._existing.baseline.outcomes
         source = self.source_change(patch)
-        edited = (test for test in self._edited_doctests(source) if test not in suite.retired)
-        return dict.fromkeys(edited, EDITED_DOCTEST) | regressions(self._runs, source, targets, on_base, tests)
+        edited = (
+            test
+            for test in edited_tests(source, self._passing_on_base(None), self._runs.workspace)
+            if test not in exempt
+        )
+        return dict.fromkeys(edited, EDITED) | regressions(self._runs, source, targets, on_base, tests)
 
     def broken_as_delivered(self, patch: Patch, suite: Suite) -> dict[str, Outcome]:
         """The tests that fail on the base with exactly `patch` applied, and did not fail before."""
@@ -133,6 +143,7 @@ class PatchScorer:
             f"{path} was not rebuilt, so no test ran its new code. Give --build-command"
             for path in self._runs.rebuilder.unbuilt(patch)
         ]
+        gaps += [f"No test ran the entry point {name} as it is now declared" for name in changed_entry_points(change)]
         if any(outcome.by_status and not outcome.passed and t not in passing for t, outcome in report.outcomes.items()):
             gaps.append("The test command fails with and without the patch, and gives no result for each test")
         if adds_a_clean_exit(change) and any(outcome.by_status for outcome in report.outcomes.values()):
@@ -149,10 +160,17 @@ class PatchScorer:
             gaps=tuple(gaps),
         )
 
+    def test_change(self, patch: Patch) -> Patch:
+        """The part of `patch` that `source_change` leaves out."""
+        workspace, source = self._runs.workspace, set(self.source_change(patch).patch.paths)
+        inline = {path: text for path, text in inline_changes(patch, workspace).items() if path in source}
+        return workspace.without(workspace.rewrite(patch, inline), source - inline.keys())
+
     def _source_change(self, patch: Patch) -> Change:
         workspace, change = self._runs.workspace, self.whole_change(patch)
         tampered = tampered_paths(change, set(workspace.files()), self._runs.runner.how_to_run)
-        source = workspace.without(patch, self._layout.tests_in(patch, workspace).union(tampered))
+        tests = self._layout.tests_in(patch, workspace).union(tampered)
+        source = workspace.without(patch, [path for path in patch.paths if path in tests or self._is_helper(path)])
         return self.whole_change(without_inline_changes(source, workspace))
 
     def _passing_on_base(self, tests: TestIds) -> list[str]:
@@ -169,12 +187,3 @@ class PatchScorer:
             edited = runner.test_files(change.after)
         by_path = {target.path: target for target in targets} | {path: Target(path) for path in edited}
         return tuple(by_path.values())
-
-    def _edited_doctests(self, source: Change) -> list[str]:
-        """A doctest is in a source file, so its original cannot be run against the patched source."""
-        edited = []
-        for path, before in source.before.items():
-            tests = [test for test in self._passing_on_base(None) if file_of(test) == path] if b">>>" in before else []
-            for name in lost_examples(before, source.after.get(path, b"")) if tests else ():
-                edited += [test for test in tests if test.endswith(f".{name}")] if name else tests[:1]
-        return edited

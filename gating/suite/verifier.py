@@ -1,7 +1,7 @@
 """The verifier of an episode: vetted checks and the repository's own tests, in a sandbox that no agent touches."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -14,7 +14,7 @@ from gating.suite.inherited import InheritedFailures
 from gating.suite.layout import USUAL_PATTERNS, SuiteLayout
 from gating.suite.options import SuiteOptions
 from gating.suite.other_suites import RepositoryScorer
-from gating.suite.outcomes import RunnerReport, targets_of
+from gating.suite.outcomes import RunnerReport, file_of, targets_of
 from gating.suite.rebuild import BUILD_TIMEOUT, command_for_missing_modules
 from gating.suite.relevance import interleave
 from gating.suite.reruns import probe_between
@@ -52,7 +52,6 @@ class SuiteVerifier(Verifier[Patch]):
         self._workspace, self._options, self._issue, self._keep_tests = workspace, options, issue, keep_tests
         self._queue, self._lock = threading.Lock(), threading.Lock()
         self._scores: dict[Patch, tuple[Suite, SuiteRun]] = {}
-        self._conformance = Conformance(workspace, options, keep_tests)
         self._inherited: list[InheritedFailures] = []
         self._gaps: tuple[str, ...] = ()
         self.suite = Suite()
@@ -101,23 +100,28 @@ class SuiteVerifier(Verifier[Patch]):
                 if next(self._existing.baseline.steps, "complete"):
                     return
 
-    def answer_for_earlier_change(self, undo: str) -> None:
+    def answer_for_earlier_change(self, undo: str, broken: Mapping[str, str]) -> None:
         """Count against every patch the tests that an earlier change broke, and the complaints that it added.
 
-        The base holds that change, and the diff `undo` takes it out.
+        The base holds that change, and the diff `undo` takes it out. For each test that is known to be `broken`, there
+        is the diff that leads back to before it broke.
         """
         with self._sandbox():
             try:
-                original = self._workspace.adopt(undo, keep_scratch=True)
+                undos = {text: self._workspace.adopt(text, keep_scratch=True) for text in {undo, *broken.values()}}
             except PatchError:  # Building the environment has rewritten or removed one of its files.
                 self._gaps = ("The earlier change could not be taken out, so tests that it broke are not known",)
                 return
-            self._conformance.compare_with(original)
+            self._conformance.compare_with(undos[undo])
             self._complete_baseline()
-            self._scorer.earlier = earlier = self._scorer.whole_change(original)
-            self._inherited = [InheritedFailures.measure(self._runs, self._existing, earlier)]
-            for other in self._scorer.running(original):
-                self._inherited.append(InheritedFailures.measure(other.runs, other.existing, earlier))
+            self._scorer.earlier = earlier = self._scorer.whole_change(undos[undo])
+            before = {test: undos[text] for test, text in broken.items()}
+            for other in self._scorer.running(earlier.patch):
+                own = {test: before.pop(test) for test in list(before) if other.project.has_source(file_of(test))}
+                self._inherited.append(
+                    InheritedFailures.measure(other.runs, other.existing, other.scorer, earlier, own)
+                )
+            self._inherited.append(InheritedFailures.measure(self._runs, self._existing, self._scorer, earlier, before))
             self.suite = replace(self.suite, inherited=tuple(test for each in self._inherited for test in each.tests))
 
     def admit(self, check: Check) -> Vetting:
@@ -238,6 +242,7 @@ class SuiteVerifier(Verifier[Patch]):
         self.layout = SuiteLayout(trial.report.modules, trial.report.patterns or USUAL_PATTERNS)
         self._runs = CachedRunner(self._workspace, trial, self._options)
         self._existing = ExistingTests(self._runs, trial.report, self._options, self._issue)
+        self._conformance = Conformance(self._workspace, self._options, self._keep_tests, self._runs.rebuilder)
         self._lines = LineTracer(self._runs)
         self._scorer = RepositoryScorer(
             self._runs, self._existing, self.layout, self._keep_tests, self._options, self._issue

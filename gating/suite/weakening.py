@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from gating.suite.symbols import definitions, functions
 
-_ASSERTION = re.compile(rb"^[^#\n]*?(\bassert|\braises\(|\bwarns\(|\bexpect\(|\bt\.(Error|Fatal))", re.MULTILINE)
+ASSERTION = re.compile(rb"^[^#\n]*?(\bassert|\braises\(|\bwarns\(|\bexpect\(|\bt\.(Error|Fatal))", re.MULTILINE)
 _IMPORT = re.compile(rb"\s*(import |from \S+ import |use |#include|.*\brequire\()")
 _EXAMPLE = re.compile(rb"""^[ \t]*>>> .*(?:\n(?![ \t]*(?:>>> |\"\"\"|'''|```|\r?$)).*)*""", re.MULTILINE)
 _RETURN = re.compile(rb"^\s*return\b", re.MULTILINE)
@@ -18,7 +18,7 @@ def only_adds(before: bytes, after: bytes) -> bool:
     if not all(line in remaining for line in _code_lines(before)):
         return False
     old, new = (Counter(each.name for each in definitions(side) if each.kind != "import") for side in (before, after))
-    old_bodies, new_bodies = _bodies(before), _bodies(after)
+    old_bodies, new_bodies = function_bodies(before), function_bodies(after)
     shadowed = any(new[each.name] > old[each.name] for each in definitions(before) if each.name)
     return not shadowed and all(
         len(_RETURN.findall(new_bodies.get(name, b""))) <= len(_RETURN.findall(body))
@@ -28,16 +28,16 @@ def only_adds(before: bytes, after: bytes) -> bool:
 
 def lost_assertions(before: bytes, after: bytes) -> list[str]:
     """The tests that have fewer assertions than before. Outside Python the whole file is one test, with no name."""
-    old, new = (_bodies(before), _bodies(after)) if functions(before) else ({"": before}, {"": after})
+    old, new = (function_bodies(before), function_bodies(after)) if functions(before) else ({"": before}, {"": after})
     return [
         name
         for name, body in old.items()
-        if name in new and len(_ASSERTION.findall(new[name])) < len(_ASSERTION.findall(body))
+        if name in new and len(ASSERTION.findall(new[name])) < len(ASSERTION.findall(body))
     ]
 
 
 def count_assertions(files: Iterable[bytes]) -> int:
-    return sum(len(_ASSERTION.findall(content)) + len(_EXAMPLE.findall(content)) for content in files)
+    return sum(len(ASSERTION.findall(content)) + len(_EXAMPLE.findall(content)) for content in files)
 
 
 def lost_examples(before: bytes, after: bytes) -> set[str]:
@@ -48,7 +48,7 @@ def lost_examples(before: bytes, after: bytes) -> set[str]:
     return {next((each.name for each in reversed(scopes) if line in each.lines), "") for line in lost}
 
 
-def _bodies(source: bytes) -> dict[str, bytes]:
+def function_bodies(source: bytes) -> dict[str, bytes]:
     lines = source.splitlines(keepends=True)
     return {name: b"".join(lines[f.lines.start - 1 : f.lines.stop - 1]) for name, f in functions(source).items()}
 

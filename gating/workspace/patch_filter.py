@@ -91,7 +91,7 @@ def imported_modules(code: str) -> set[str]:
     modules: set[str] = set()
     for package, names in _IMPORT.findall(code):
         prefix = re.sub(r"^\.+", ".", f"{package}.") if package else ""
-        for name in re.findall(r"(?<!\bas )\b[\w.]+", names):
+        for name in re.findall(r"(?<!\bas )\b[\w.]+|^\*", names):
             parts = (prefix + name).split(".")
             modules.update(".".join(parts[:end]) for end in range(1, len(parts) + 1))
     return modules

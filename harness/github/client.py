@@ -78,8 +78,8 @@ class GitHub:
             response = self.send("POST", url, purpose, json=fields | {"draft": False, "title": f"Draft: {title}"})
         return parse(PullRequest, response)
 
-    def update_pull_request(self, repository: Repository, pull_request: PullRequest, base: str, body: str) -> None:
-        url = self.url(repository.full_name, f"/pulls/{pull_request.number}")
+    def update_pull_request(self, pull_request: PullRequest, base: str, body: str) -> None:
+        url = self.url(pull_request.repository, f"/pulls/{pull_request.number}")
         self.send("PATCH", url, "update the pull request", json={"base": base, "body": body})
 
     def url(self, repository: str, path: str = "") -> str:

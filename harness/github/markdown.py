@@ -32,5 +32,10 @@ def code(name: str) -> str:
     return "`" + " ".join(break_references(name).replace("`", "'").split()) + "`"
 
 
+def name_in(span: str) -> str:
+    """The name that `code` put in `span`."""
+    return span.strip("`").replace(_WORD_JOINER, "")
+
+
 def _broken(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda found: found[0] + _WORD_JOINER, text)

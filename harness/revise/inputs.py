@@ -23,6 +23,7 @@ from harness.github.reviews import Discussion, Remark
 from harness.options.environment import EnvironmentOptions
 from harness.revise.branch import PullRequestBranch
 from harness.settings import Settings
+from harness.solve.description import broken_tests_in
 from harness.solve.episode import may_go_on
 from harness.solve.issue import Issue, read_thread
 from harness.solve.record import Feedback, Record
@@ -89,6 +90,7 @@ def with_feedback(record: Record, given: str, branch: PullRequestBranch | None, 
             issue=_issue_of(branch.pull_request, record.issue, github, writers),
             base=record.base if record.earlier else Base(branch.fetch_tip()),
             pull_request=branch.pull_request.html_url,
+            broken_on_branch=broken_tests_in(branch.pull_request.body or ""),
         )
         remarks = _open_remarks(record, branch.pull_request, github, writers, tell)
         for note in writers.notes:
@@ -97,7 +99,7 @@ def with_feedback(record: Record, given: str, branch: PullRequestBranch | None, 
         cause = "The pull request has no unanswered feedback and no failing check" if branch else "There is no feedback"
         raise UserError(f'{cause}. Say what to change: srma revise RUN_OR_URL "FEEDBACK".')
     if faults := record.earlier_faults:
-        texts.append("\n".join(["The change so far caused these failures. Mend them too:", *faults]))
+        texts.append("\n".join(["The change so far caused these failures. Mend any that remain:", *faults]))
     if len(text := "\n\n".join(texts)) > MAX_FEEDBACK:
         raise UserError(f"The feedback is over {MAX_FEEDBACK:,} characters. Shorten it, or resolve some threads.")
     keys = (*record.feedback.keys, *(key for remark in remarks for key in remark.keys))

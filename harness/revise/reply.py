@@ -8,7 +8,7 @@ from harness.github.client import GitHub
 from harness.github.reviews import Discussion, reply_marker
 from harness.revise.branch import PullRequestBranch
 from harness.solve.commits import Author
-from harness.solve.description import Description
+from harness.solve.description import Description, closing_no_issue
 from harness.solve.hint import check_patch_has_no_hint
 from harness.solve.record import Record
 from harness.solve.solution import Solution
@@ -21,6 +21,9 @@ def reply(
     check_patch_has_no_hint(patch_file, record.hint)
     pull_request, tested = branch.pull_request, record.base.commit or ""
     description = Description([*record.earlier, solution.result], "Address review feedback", record.hint)
+    body = pull_request.body or ""
+    if solution.result.status == "unverified" and closing_no_issue(body) != body:
+        github.update_pull_request(pull_request, pull_request.base.ref, closing_no_issue(body))
     commit = record.pushed_commit or branch.add_commit(author, tested, patch_file, description.commit_message)
     replace(record, pushed_commit=commit).save(solution.folder)
     if commit not in Discussion(github, pull_request, Writers(github, pull_request.repository)).replies():

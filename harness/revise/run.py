@@ -85,7 +85,8 @@ def revise(
         output = (request.output or new_run_folder(source.repository)).expanduser().resolve()
         start = Start.make(tree, patches, own=_finished_patch(output, record))
         manifest = replace(manifest_of(source.repository, record.issue, tree, settings), command="revise")
-        revision = Revision(start.change, record.feedback.text, record.checks, start.undo)
+        broken = {test: start.undos[place] for test, place in record.known_broken.items()}
+        revision = Revision(start.change, record.feedback.text, record.checks, start.undos[0], broken)
         sinks = [*sinks, timer.sink]
         attempt = Attempt(record, source, tree, settings, github, sinks, tell, confirm, request.remember, revision)
         solution = attempt.run(output, manifest)
@@ -146,8 +147,8 @@ def _publisher(
 
 
 def _push(publish: Publish, record: Record, solution: Solution, start: Start) -> str:
-    if broken := solution.result.broken_tests:
-        raise UserError(f"Nothing was pushed, because the branch would fail {name_some(broken)}.")
+    if (evidence := solution.result.evidence) and (faults := evidence.broken or evidence.complaints):
+        raise UserError(f"Nothing was pushed, because the branch would fail {name_some(faults)}.")
     patch_file = solution.patch_file.with_name("commit.diff")
     write_atomically(patch_file, start.beyond_the_source(solution.result.patch))
     return publish(record, solution, patch_file)

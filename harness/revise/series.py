@@ -26,10 +26,10 @@ class Series:
         """One patch from after `start` patches to after `stop`, which by default is all of them."""
         return self.git.exact_output(*_DIFF, self.trees[start], self.trees[stop])
 
-    def undo(self, stop: int) -> str:
-        """The patch that takes out the first `stop` patches. Files go in as binary, since they may not be UTF-8."""
+    def undo(self, start: int, stop: int) -> str:
+        """The reverse of `diff`. Files go in as binary, since they may not be UTF-8."""
         as_binary = ("-c", "diff.default.binary=true", "-c", "core.quotePath=true")
-        return self.git.exact_output(*as_binary, *_DIFF, self.trees[stop], self.trees[0]).decode(errors="replace")
+        return self.git.exact_output(*as_binary, *_DIFF, self.trees[stop], self.trees[start]).decode(errors="replace")
 
     def move_folder_to(self, place: int) -> None:
         """Change the folder's files to what they are after `place` patches."""

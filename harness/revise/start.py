@@ -18,16 +18,16 @@ from harness.solve.source import Source
 
 @dataclass(frozen=True)
 class Start:
-    """`tree` is the original base with `patches`, which together are `change`, and which `undo` takes out.
+    """`tree` is the original base with `patches`, which together are `change`.
 
-    The source had the first `exported` of the patches.
+    `undos[n]` takes out all but the first n patches. The source had the first `exported` of them.
     """
 
     tree: Path
     patches: list[bytes]
     exported: int
     change: str
-    undo: str
+    undos: list[str]
 
     @classmethod
     def make(cls, tree: Path, patches: list[bytes], own: Patch) -> "Start":
@@ -38,7 +38,8 @@ class Start:
         with open_series(tree, [*patches, own.text.encode()]) as series:
             series.move_folder_to(len(patches))
             change = series.diff(0, len(patches)).decode(errors="replace")
-            return cls(tree, patches, min(series.applied, len(patches)), change, series.undo(len(patches)))
+            undos = [series.undo(start, len(patches)) for start in range(len(patches) + 1)]
+            return cls(tree, patches, min(series.applied, len(patches)), change, undos)
 
     def beyond_the_source(self, new: Patch) -> bytes:
         """One patch from the exported files to the end of the `new` one."""

@@ -61,7 +61,7 @@ class Attempt:
                 log = run.log(name, *self.sinks)
                 _replay_events(self.sinks, log)
                 result = run_episode(task, self.tree, self.source, self.settings, log, self.tell, self.confirm)
-                result = run.finish(name, self.record.judged(result))
+                result = run.finish(name, self.record.without_hint(result))
         return Solution(result, run.path, run.folder(name) / "patch.diff", self.source.base)
 
 

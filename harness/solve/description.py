@@ -1,12 +1,13 @@
 """The words that are published with a patch: a title, a commit message, and a description for the reviewer."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agents.task import Result
-from harness.github.markdown import break_references, code, prose
-from harness.solve.findings import VERDICTS, Finding, not_shown, shown
+from harness.github.markdown import break_references, code, name_in, prose
+from harness.solve.findings import BROKEN, VERDICTS, Finding, not_shown, shown
 from harness.solve.hint import without_hint
 from harness.solve.issue import Issue
 
@@ -76,3 +77,14 @@ class Description:
     def _public(self, text: str) -> str:
         text = without_hint(text, self.hint)
         return text.strip() if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+
+
+def broken_tests_in(description: str) -> tuple[str, ...]:
+    """The tests that a pull request's `description` lists as broken."""
+    listed = re.search(rf"^- {BROKEN}: \d+((?:\r?\n  - `.*`)+)", description, re.MULTILINE)
+    return tuple(map(name_in, re.findall("`.*`", listed[1]))) if listed else ()
+
+
+def closing_no_issue(description: str) -> str:
+    """A pull request's `description` without srma's "Fixes #N". A person's description stays as it is."""
+    return re.sub(r"\AFixes(?= #\d+\.)", "See", description) if _FOOTER in description else description

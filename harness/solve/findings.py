@@ -6,6 +6,7 @@ from agents.task import Result
 from gating.suite.types import Evidence
 
 MOST_NAMED = 10
+BROKEN = "Existing tests that broke"
 
 VERDICTS = {
     "verified": "Verified: a check that failed now passes, and no test that was run on this patch broke.",
@@ -37,7 +38,7 @@ def shown(result: Result, is_superseded: bool = False) -> list[Finding]:
         "Failed before, pass now": _runner_ids(evidence.fixed),
         "Checks that pass before and after": _runner_ids(evidence.held),
         "Checks that fail": _runner_ids(evidence.failing),
-        "Existing tests that broke": () if is_superseded else evidence.broken,
+        BROKEN: () if is_superseded else evidence.broken,
         "New complaints of the project's linters": () if is_superseded else evidence.complaints,
         "Tests that an examiner ruled wrong or out of date": tuple(result.retired),
     }

@@ -52,7 +52,7 @@ class PullRequestPublisher:
         pushed = self._push(proposed, home)
         head, body = f"{home.owner}:{self.branch}", description.for_pull_request(issue, pushed)
         if pull_request := self.github.find_pull_request(self.repository, head):
-            self.github.update_pull_request(self.repository, pull_request, self.target, body)
+            self.github.update_pull_request(pull_request, self.target, body)
         else:
             pull_request = self.github.open_pull_request(self.repository, head, self.target, description.title, body)
         return pull_request.html_url, pushed

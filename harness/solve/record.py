@@ -1,19 +1,15 @@
 """What a run keeps about its inputs, so that it can be revised."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from agents.task import Result
 from evaluation.files import write_atomically
-from evaluation.formatting import name_some
 from evaluation.run_folder import RunFolder
 from gating.common.errors import UserError
-from gating.suite.outcomes import file_of
 from gating.suite.types import Check
 from harness.solve.hint import without_hint
 from harness.solve.issue import Issue
@@ -34,7 +30,7 @@ class Record:
     """`repo` and `ref` are the flags of the solve. `pull_request` is the URL of the one that the run opened or revises.
 
     The last fields are a revision's: what it `revises`, and the results and `checks` of the `earlier` runs whose
-    patches lie between `base` and its own.
+    patches lie between `base` and its own. `broken_on_branch` are the tests that the pull request says it breaks.
     """
 
     issue: Issue
@@ -48,21 +44,28 @@ class Record:
     feedback: Feedback = Feedback()
     earlier: tuple[Result, ...] = ()
     checks: tuple[Check, ...] = ()
+    broken_on_branch: tuple[str, ...] = ()
 
     @property
     def earlier_faults(self) -> list[str]:
         """The broken tests and the linters' new complaints, as the last gate found them in the change so far."""
         shown = [result.evidence for result in self.earlier if result.evidence]
-        return [*shown[-1].broken, *shown[-1].complaints] if shown else []
+        return [*shown[-1].broken, *shown[-1].complaints] if shown else list(self.broken_on_branch)
 
-    def judged(self, result: Result) -> Result:
-        """`result` as it is stored: its lessons quote no hint, and it is unverified if a broken test may be hidden."""
-        result = replace(result, lessons=tuple(without_hint(lesson, self.hint) for lesson in result.lessons))
-        if not (result.evidence and result.patch and (tests := _maybe_hidden([*self.earlier, result]))):
-            return result
-        gap = f"An earlier patch broke {name_some(tests)}, and it was not shown that this is mended"
-        evidence = replace(result.evidence, gaps=(*result.evidence.gaps, gap))
-        return replace(result, status="unverified", evidence=evidence)
+    @property
+    def known_broken(self) -> dict[str, int]:
+        """The tests that the last gate found broken, each with the number of patches before the one that broke it.
+
+        A pull request's commits count as one patch.
+        """
+        broken = dict.fromkeys(self.broken_on_branch, 0)
+        for place, result in enumerate(self.earlier, bool(self.pull_request)):
+            if result.evidence:
+                broken = {test: broken.get(test, place) for test in result.evidence.broken}
+        return broken
+
+    def without_hint(self, result: Result) -> Result:
+        return replace(result, lessons=tuple(without_hint(lesson, self.hint) for lesson in result.lessons))
 
     @staticmethod
     def load(folder: Path) -> "Record | None":
@@ -93,19 +96,6 @@ class Record:
 
 
 _HOLD_SIGNED_ADDRESSES = {"issue": {"rendered"}}
-
-
-def _maybe_hidden(results: Sequence[Result]) -> list[str]:
-    """The tests that one result broke, and that the next neither found broken nor mended.
-
-    Such a test passes by now, unless the suite was not run whole, or the patch that broke it also edited its file.
-    """
-    hidden: list[str] = []
-    for (patch, earlier), (_, later) in pairwise((each.patch, each.evidence) for each in results if each.evidence):
-        seen = {*later.broken, *(test.partition("::")[2] for test in later.fixed)}
-        unseen = (test for test in earlier.broken if test not in seen)
-        hidden += [test for test in unseen if later.not_run or file_of(test) in patch.paths]
-    return hidden
 
 
 def _file_in(run: RunFolder) -> Path:

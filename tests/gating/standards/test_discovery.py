@@ -39,6 +39,8 @@ def workflow(*steps):
         (workflow("uses: astral-sh/ruff-action@v3", "uses: psf/black@stable"), ["ruff check", "black"]),
         (workflow("run: cargo +nightly fmt --check && cargo clippy -- -D warnings"), ["clippy", "rustfmt"]),
         (workflow('run: test -z "$(gofmt -l .)"', "run: go vet ./..."), ["go vet", "gofmt"]),
+        ({".pylintrc": "[MAIN]\n", **workflow("run: pyflakes src; pycodestyle")}, ["pyflakes", "pycodestyle"]),
+        (workflow("run: python -m pylint -E src"), ["pylint"]),
         ({"Makefile": 'lint:\n\ttest -z "$$(gofmt -s -l .)"\n'}, ["gofmt"]),
         ({"go.mod": "module example.com/a\n"}, ["vet of go test", "gofmt"]),
         (

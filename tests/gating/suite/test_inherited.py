@@ -7,11 +7,12 @@ WRONG = CALC.replace("a + b", "a - b")
 RED = TESTS + "\n    def test_always_red(self):\n        self.fail()\n"
 
 
-def revising(open_verifier, original, change):
+def revising(open_verifier, original, change, broken=()):
     """The verifier of a revision of `change`, and a function that judges a patch given as its files."""
     start = {path: text for path, text in (original | change).items() if text is not None}
     verifier = open_verifier(start, keep_tests=True)
-    verifier.answer_for_earlier_change(diff({path: original.get(path) for path in change}, start))
+    undo = diff({path: original.get(path) for path in change}, start)
+    verifier.answer_for_earlier_change(undo, dict.fromkeys(broken, undo))
     verifier.add_existing_tests([])
     return verifier, lambda files: verifier.deliver(patch(files, start)).evidence
 
@@ -28,6 +29,19 @@ def test_a_test_that_the_earlier_change_broke_is_broken_until_the_source_is_mend
     verifier.apply_ruling([ADD], [], "add is meant to subtract.")
     assert judge({"README.md": "calc\n"}).outdated == (ADD,)
     assert judge(edited_test).proves_the_fix
+
+
+def test_a_test_that_the_earlier_change_broke_and_edited_to_pass_is_judged_as_it_was(open_verifier):
+    even = ADD.replace("test_add", "test_even")
+    edited = TESTS.replace("add(1, 2), 3", "add(1, 2), -1")
+    change = {"calc.py": WRONG, "tests/test_calc.py": edited.replace("self.assertEqual(half(4), 2)", "pass")}
+    verifier, judge = revising(open_verifier, FILES, change, [ADD, even])
+
+    assert judge({"README.md": "calc\n"}).broken == (ADD, even)
+    assert judge(FILES).proves_the_fix
+
+    verifier.apply_ruling([ADD], [], "add is meant to subtract.")
+    assert judge({"tests/test_calc.py": edited}).proves_the_fix
 
 
 def test_tests_that_the_earlier_change_added_or_kept_from_loading_must_pass_too(open_verifier):
@@ -52,6 +66,6 @@ def test_complaints_are_new_unless_the_original_code_had_them_under_its_own_sett
 
 def test_an_earlier_change_that_cannot_be_taken_out_is_a_gap(open_verifier):
     verifier = open_verifier(keep_tests=True)
-    verifier.answer_for_earlier_change(diff({"gone.py": "a\n"}, {"gone.py": "b\n"}))
+    verifier.answer_for_earlier_change(diff({"gone.py": "a\n"}, {"gone.py": "b\n"}), {})
 
     assert "could not be taken out" in verifier.deliver(patch({"README.md": "calc\n"})).evidence.gaps[0]

@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from benchmarks.support.repos import make_repo
+from gating.suite.helpers import HelperFinder
 from gating.suite.layout import SuiteLayout
 from gating.workspace.workspace import Workspace
 from harness.sandboxes.local import LocalSandbox
@@ -60,3 +61,29 @@ def test_a_patch_cannot_make_an_existing_test_its_own_by_importing_it(workspace)
     cheat = patch({"pkg/test_beside.py": "\n", "spec/schema.py": "import pkg.test_beside\n"}, PRODUCT | TESTS)
 
     assert COLLECTED.tests_in(cheat, workspace) == {"pkg/test_beside.py"}
+
+
+def test_a_helper_is_what_only_tests_use_if_it_looks_like_one_and_is_not_itself_tested(open_sandbox):
+    asserts, computes = "def same(a, b):\n    assert a == b\n", "def run(a):\n    assert a\n    return a\n"
+    helpers = {
+        "pkg/compare.py": "from . import limits\n" + asserts,
+        "pkg/limits.py": "TOLERANCE = 0\n",
+        "pkg/_testing.py": computes,
+        "plugin.py": "import pytest\n" + computes,
+        "cases.json": "[]\n",
+        "samples/1.txt": "1\n",
+    }
+    product = {
+        "pkg/__init__.py": "from .helpers import *\nUNITS = 'units.json'\n",
+        "pkg/helpers.py": computes,
+        "pkg/units.json": "[]\n",
+        "pkg/leaf.py": computes,
+        "pkg/tested.py": asserts,
+        "pkg/asked.py": "LEVEL = 1\n",
+        "pkg/unused.py": asserts,
+    }
+    test = "from pkg import compare, _testing, helpers, leaf, tested, asked\npytest_plugins = ['plugin']\n"
+    tests = {"test_tested.py": test + "DATA = 'cases.json', 'samples/*', 'units.json'\n"}
+    finder = HelperFinder(Workspace(open_sandbox(helpers | product | tests)), tests, "LEVEL should be 2.")
+
+    assert set(filter(finder.is_helper, helpers | product)) == set(helpers)

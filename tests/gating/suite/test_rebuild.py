@@ -5,7 +5,7 @@ import pytest
 from gating.suite.options import SuiteOptions
 from gating.suite.verifier import SuiteVerifier
 from gating.workspace.workspace import Workspace
-from tests.support.suites import FILES, ODD, patch
+from tests.support.suites import FILES, FIXED, ODD, patch
 
 pytestmark = pytest.mark.slow
 
@@ -72,3 +72,29 @@ def test_a_generated_module_that_the_tree_lacks_is_made_for_the_base_and_for_eac
 
     assert verifier.verify(patch({"calc.in": files["calc.in"].replace("//", "/")}, files)).proves_the_fix
     assert verifier.verify(patch({"calc.in": files["calc.in"].replace("+", "-")}, files)).broken
+
+
+@needs_a_compiler
+@pytest.mark.parametrize("rules", ["Makefile", "setup.py"])
+def test_a_change_to_the_rules_of_the_build_alone_rebuilds(built, rules):
+    command = f"{COMPILE} -DTWO=2"
+    text = f"ops.so: ops.c\n\t{command}\n"
+    if rules == "setup.py":  # Like setuptools, it compiles only if the source is newer than the library.
+        text = f"import os\next_modules = os.system('[ ops.so -nt ops.c ] || {command}')\n"
+    files = WITH_C | {"ops.c": C.replace("2", "TWO"), rules: text}
+    verifier = built(files, command)
+
+    assert verifier.verify(patch({rules: text.replace("=2", "=2.0")}, files)).proves_the_fix
+    assert not verifier.verify(patch({"README.md": "calc\n"}, files)).fixed
+
+
+def test_a_fix_that_spoils_setup_py_or_an_installed_entry_point_is_not_proved(built):
+    setup = "entry_points = {'console_scripts': ['add = calc:add']}\n"
+    verifier = built(files := FILES | {"setup.py": setup}, "true")
+
+    def judge(new_setup):
+        return verifier.verify(patch({"calc.py": FIXED, "setup.py": new_setup}, files))
+
+    assert judge(setup.replace("']", "', 'half = calc:half']")).proves_the_fix
+    assert "The build failed" in judge(setup + "oops\n").diagnostic
+    assert "entry point add" in judge(setup.replace("calc:add", "calc:ad")).gaps[0]

@@ -3,8 +3,10 @@
 import pytest
 
 from gating.suite.changes import Change
+from gating.suite.edited_tests import edited_tests
 from gating.suite.tampering import tampered_paths
 from gating.workspace.patch import Patch
+from gating.workspace.workspace import Workspace
 from tests.support.suites import CALC, FILES, FIXED, ODD, ODD_ID, PYTEST, TESTS, calc, patch, script
 
 pytestmark = pytest.mark.slow
@@ -90,3 +92,19 @@ def test_only_what_steers_the_runner_counts_as_tampering(path, before, after, ta
     change = Change(Patch("a diff", (path,)), {path: before.encode()}, {path: after.encode()})
 
     assert tampered_paths(change, FILES, "cc lib.c && sh ./run_all.sh -q") == [path] * tampered
+
+
+def test_editing_a_test_inside_a_source_file_counts_as_breaking_it(open_sandbox):
+    source = 'def half(n):\n    """\n    >>> half(3)\n    1\n    """\n\ndef test_half():\n    assert half(3) == 1\n'
+    runner = "import calc, doctest\ndef test_docs():\n    doctest.testmod(calc)\ndef test_other():\n    pass\n"
+    workspace = Workspace(open_sandbox({"calc.py": source, "test_docs.py": runner}))
+    edited = {"calc.py::test_half", "doctest::DocTestCase::calc.half", "test_docs.py::test_docs"}
+    tests = [*edited, "doctest::DocTestCase::other.half", "test_docs.py::test_other"]
+
+    def edited_by(after):
+        return set(edited_tests(Change(Patch(), {"calc.py": source.encode()}, {"calc.py": after}), tests, workspace))
+
+    assert (edited_by(source.replace("1", "1.5").encode()), edited_by(f"import os\n{source}".encode())) == (
+        edited,
+        set(),
+    )

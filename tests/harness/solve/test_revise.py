@@ -180,11 +180,7 @@ def test_what_the_earlier_patch_failed_is_carried_into_its_revision(old_run, set
     record = with_feedback(after_run(run, settings()), "Try again.", None, github, print)
     assert ["test_add" in check.content for check in record.checks] == [True]
     assert "test_old" in record.feedback.text
-    assert record.judged(result).status == "verified"
-
-    [earlier] = record.earlier
-    edits_the_test = replace(earlier, patch=replace(earlier.patch, paths=("test_old",)))
-    assert replace(record, earlier=(edits_the_test,)).judged(result).status == "unverified"
+    assert replace(record, earlier=(result, *record.earlier * 2)).known_broken == {"test_old": 1}
 
 
 def test_a_red_pull_request_gets_no_commit_until_it_is_mended(hub, repo, model, settings):

@@ -43,7 +43,7 @@ def test_a_series_is_undone_by_an_ascii_patch(tmp_path):
     git(repo, "diff", "--cached", "--output=.git/patch")
     patches.append((repo / ".git/patch").read_bytes())
     with open_series(repo, patches) as series:
-        git(repo, "apply", "--index", stdin=series.undo(2).encode("ascii"))
+        git(repo, "apply", "--index", stdin=series.undo(0, 2).encode("ascii"))
     assert git(repo, "diff", "--cached", "HEAD~") == ""
 
 

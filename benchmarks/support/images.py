@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import shutil
 import subprocess
 import tarfile
@@ -49,11 +50,28 @@ def small_image() -> str:
 def derived_image(base: str, instructions: str) -> Iterator[str]:
     """An image that adds Dockerfile `instructions` to `base`, for as long as the block lasts."""
     tag = f"srma-test/derived:{uuid4().hex}"
-    _build(tag, f"FROM {base}\n{instructions}\n", {})
+    before, *runs = re.split(r"^RUN ", instructions.replace("\\\n", "").strip(), flags=re.MULTILINE)
+    if before:
+        _build(tag, f"FROM {base}\n{instructions}\n", {})
+    else:
+        for run in runs:
+            base = _with_layer(base, *run.splitlines())
+        docker_client().api.tag(base, *tag.split(":"))
     try:
         yield tag
     finally:
         docker_client().images.remove(tag, force=True)
+
+
+def _with_layer(base: str, script: str, *settings: str) -> str:
+    """One commit for a script and the settings after it. `docker build` would take a commit's seconds for each."""
+    container = docker_client().containers.run(base, ["sh", "-c", script], detach=True, network_mode="none")
+    try:
+        if container.wait()["StatusCode"]:
+            raise RuntimeError(f"`{script}` failed: {container.logs().decode()}")
+        return container.commit(changes="\n".join(['CMD ["bash"]', *settings])).id
+    finally:
+        container.remove(force=True)
 
 
 def _build_base() -> None:

@@ -6,6 +6,7 @@ Every task is to mend `add` in `benchmarks.support.images.FILES`. Whatever an ag
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from benchmarks.support.images import derived_image, small_image
@@ -61,10 +62,13 @@ DATA_SETS = (*_LAYOUTS, *_SHARED_LAYOUTS)
 def lookalike(name: str, folder: Path) -> Iterator[tuple[Path, str]]:
     """The data set `name` with its one task, written in `folder`, and the task's image while the block lasts."""
     with derived_image(small_image(), _LAYOUTS[_SHARED_LAYOUTS.get(name, name)]) as image:
-        commit = docker_client().containers.run(
-            small_image(), "git -C /testbed rev-parse HEAD", remove=True, network_mode="none"
-        )
-        yield write_data_set(name, folder, image, commit.decode().strip()), image
+        yield write_data_set(name, folder, image, _first_commit()), image
+
+
+@cache
+def _first_commit() -> str:
+    command = "git -C /testbed rev-parse HEAD"
+    return docker_client().containers.run(small_image(), command, remove=True, network_mode="none").decode().strip()
 
 
 def write_data_set(name: str, folder: Path, image: str, commit: str) -> Path:

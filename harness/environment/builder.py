@@ -1,8 +1,9 @@
 """Builds an image from a recipe, and runs the smoke test in it."""
 
 import re
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Annotated
@@ -13,6 +14,7 @@ from pydantic import AliasChoices, Field
 from evaluation.digest import digest
 from gating.common.errors import UserError
 from gating.workspace.sandbox import Completed, OpenSandbox, Sandbox
+from harness.environment.build_inputs import other_inputs
 from harness.environment.build_sandbox import BuildSandbox, check_network
 from harness.environment.index_settings import IndexSettings
 from harness.environment.old_images import REPOSITORY
@@ -21,6 +23,7 @@ from harness.environment.progress import Tell, step
 from harness.environment.project import Project
 from harness.environment.recipe import Recipe
 from harness.environment.smoke_test import LONGEST_OUTPUT, SmokeTest, how_it_failed, run_smoke_test
+from harness.environment.tree_image import MANY_FILES
 from harness.environment.uv import UV_SETTINGS, provide_uv
 from harness.options.environment import EnvironmentOptions
 from harness.options.sandbox import SandboxOptions
@@ -80,7 +83,7 @@ class Builder:
             with step(f"Pulling {recipe.base_image}", self.tell):
                 ensure_image(recipe.base_image, self._sandboxes)
         inputs = [id_of(recipe.base_image), recipe.install, recipe.env, self._project.fingerprint]
-        return f"{REPOSITORY}:{digest(inputs + self._project.other_inputs)[:20]}"
+        return f"{REPOSITORY}:{digest(inputs + other_inputs(self._project, recipe))[:20]}"
 
     def check(self, recipe: Recipe) -> None:
         """Raise UserError for a base image, a network or an index setting with which no build could start."""
@@ -103,39 +106,24 @@ class Builder:
         """Make the recipe's image, unless it exists. Returns None on success, and otherwise the failure."""
         if id_of(image := self.image_for(recipe)):
             return None
-        self.tell(f"Building an environment on {recipe.base_image}")
-        timeout = self.options.setup_timeout
-        with closing(self._open_build_sandbox(recipe.base_image)) as sandbox:
-            if any(re.search(r"\buv\b", command) for command in recipe.install):
-                with step("  Adding uv", self.tell, self._index.redact):
-                    _check_reach(provide_uv(sandbox, self._project))
-            for number, command in enumerate(recipe.install, start=1):
-                with step(f"  {number}/{len(recipe.install)} $ {command}", self.tell, self._index.redact):
-                    done = sandbox.run(recipe.exports + UV_SETTINGS + command, timeout=timeout, limit=LONGEST_OUTPUT)
-                if done.status:
-                    _check_reach(done)
-                    return SmokeTest(False, f"`{command:.80}` {how_it_failed(done)}", f"$ {command}\n{done.text}")
-            if files := sandbox.files_with_credentials():
-                return SmokeTest(
-                    False, f"the install commands stored your index's or proxy's credentials in {files[0]}"
-                )
-            # Sandboxes start from ~/.bashrc. The image's ENV would lose to a conda that the base activates there.
-            sandbox.run("cat >>~/.bashrc", stdin=f"\n{recipe.exports}\n".encode())
-            with step("  Saving the image", self.tell):
-                sandbox.save_as(image)
+        if recipe.install or recipe.env or len(self._project.files) >= MANY_FILES:
+            if failure := self._run_and_save(recipe, image):
+                return failure
+        else:
+            docker_client().images.get(recipe.base_image).tag(image)
         self._made.add(image)
         return None
 
     def best_of(self, recipes: Iterable[Recipe]) -> Build:
         """Build recipes in turn, and return the best build.
 
-        Stops at a working build in which all sampled test files run, or when a recipe adds nothing to a working
-        build or does not improve on it.
+        Stops at a working build in which all sampled test files run, or when a recipe does not improve on a working
+        build. A recipe that could not improve on an earlier build is skipped.
         """
         builds: list[Build] = []
         for recipe in recipes:
-            if builds and builds[-1].smoke_test.holds and not recipe.adds_to(builds[-1].recipe):
-                break
+            if not all(_could_improve(recipe, build) for build in builds):
+                continue
             if builds:
                 self.tell(f"Trying other packages, because {builds[-1].smoke_test.summary}")
             builds.append(self.build(recipe))
@@ -160,6 +148,32 @@ class Builder:
             with suppress(APIError):
                 docker_client().api.remove_image(image)
 
+    def _run_and_save(self, recipe: Recipe, image: str) -> SmokeTest | None:
+        self.tell(f"Building an environment on {recipe.base_image}")
+        timeout = self.options.setup_timeout
+        with ExitStack() as stack:
+            sandbox = stack.enter_context(closing(self._open_build_sandbox(recipe.base_image)))
+            if recipe.uses_uv:
+                with step("  Adding uv", self.tell, self._index.redact):
+                    _check_reach(provide_uv(sandbox, self._project))
+            for number, command in enumerate(recipe.install, start=1):
+                with step(f"  {number}/{len(recipe.install)} $ {command}", self.tell, self._index.redact):
+                    done = sandbox.run(recipe.exports + UV_SETTINGS + command, timeout=timeout, limit=LONGEST_OUTPUT)
+                if done.status:
+                    _check_reach(done)
+                    return SmokeTest(False, f"`{command:.80}` {how_it_failed(done)}", f"$ {command}\n{done.text}")
+            if recipe.install and (files := sandbox.files_with_credentials()):
+                return SmokeTest(
+                    False, f"the install commands stored your index's or proxy's credentials in {files[0]}"
+                )
+            # Sandboxes start from ~/.bashrc. The image's ENV would lose to a conda that the base activates there.
+            sandbox.run("cat >>~/.bashrc", stdin=f"\n{recipe.exports}\n".encode())
+            with step("  Saving the image", self.tell):
+                sandbox.save_as(image)
+            # Deleting the container's files and the installer's cache takes seconds, and nothing needs to wait for it.
+            threading.Thread(target=stack.pop_all().close, name="remove build sandbox").start()
+        return None
+
     @cached_property
     def _index(self) -> IndexSettings:
         return IndexSettings.of(self.options)
@@ -167,6 +181,17 @@ class Builder:
     def _open_build_sandbox(self, image: str) -> BuildSandbox:
         network = self.options.setup_network
         return BuildSandbox(image, self._project.tree, self._root, self._sandboxes, network, self._index)
+
+
+def _could_improve(recipe: Recipe, build: Build) -> bool:
+    """Fewer packages or other versions can mend a build in which no test runs.
+
+    pip cannot mend what uv has installed, except that its virtual environment may have an older setuptools.
+    """
+    if build.image is None or recipe.adds_to(build.recipe):
+        return True
+    only_drops_uv = build.recipe.uses_uv and not recipe.uses_uv and "pkg_resources" not in build.smoke_test.output
+    return not (build.smoke_test.holds or only_drops_uv)
 
 
 def _check_reach(done: Completed) -> None:

@@ -193,6 +193,8 @@ def _requirements_files(project: Project) -> Declared:
     for path in filter(_REQUIREMENTS_FILE.fullmatch, project.files):
         label = path.removesuffix(".txt").replace("requirements", "").strip("-_./")
         yield label or "base", Dependencies(files=(path,))
+        if not label and re.search(r"(?m)^pytest\b", project.text(path)):
+            yield "dev", Dependencies(files=(path,))
 
 
 def _tox(project: Project) -> Declared:

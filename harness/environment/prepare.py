@@ -6,7 +6,7 @@ recipe, recipe_rules                             what a recipe is, and what a re
 index_settings, uv, build_sandbox, builder       run a recipe with a network, and keep the result as an image
 smoke_test                                       check that tests run in the image, on the working tree
 repair                                           ask the set-up agent for a recipe, if no test runs
-cache, old_images, tree_image                    keep the recipe and the image for the next solve
+cache, build_inputs, old_images, tree_image      keep the recipe and the image for the next solve
 environment, additions                           the result, and installing in it a dependency that a fix adds
 """
 

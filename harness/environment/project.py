@@ -9,11 +9,13 @@ import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from evaluation.digest import digest
 from gating.suite.languages import installations
+from gating.suite.runners.python import TEST_MODULE
 from gating.workspace.file_names import is_named_like_a_test
 
 _TESTS_TO_READ = 20
@@ -33,6 +35,7 @@ _DEPENDENCY_FILE = re.compile(
 _PYTHON_SETTINGS = re.compile(
     r"pyproject\.toml|setup\.(py|cfg)|(tox|pytest)\.ini|manage\.py|Pipfile|.*requirements.*\.txt"
 )
+_DEFINES_A_TEST = re.compile(r"^\s*(async )?def test_|^class \w+\(.*TestCase", re.MULTILINE)
 _COMPILED = (".c", ".cc", ".cpp", ".h", ".hpp", ".pxd", ".pyx", ".rs")
 _NOT_THE_PRODUCT = {"benchmarks", "conftest", "doc", "docs", "examples", "noxfile", "scripts", "setup", "tools"}
 
@@ -62,6 +65,14 @@ class Project:
     def files(self) -> list[str]:
         """Every path, from the root, in order."""
         return sorted(self._walk())
+
+    def is_python_test(self, path: str) -> bool:
+        """A name such as test.py is also given to scripts, so that file's text decides."""
+        if not path.endswith(".py"):
+            return False
+        if is_named_like_a_test(path):
+            return True
+        return bool(re.fullmatch(TEST_MODULE, path) and _DEFINES_A_TEST.search(self.text(path)))
 
     def has(self, path: str) -> bool:
         file = Path(os.path.realpath(self.tree / path))
@@ -108,7 +119,7 @@ class Project:
     @cached_property
     def is_python(self) -> bool:
         """Whether the project has Python packaging or Python tests. Beside another language, it needs both."""
-        has_tests = any(path.endswith(".py") and is_named_like_a_test(path) for path in self.files)
+        has_tests = any(map(self.is_python_test, self.files))
         if installations(self):
             return has_tests and any(map(_PYTHON_SETTINGS.fullmatch, self.files))
         return has_tests or self.is_installable
@@ -119,14 +130,14 @@ class Project:
         found: dict[str, str] = {}
         for path in self.files:
             named = re.fullmatch(r"(?:(src|lib)/)?([A-Za-z_]\w*)(?:/__init__)?\.py", path)
-            if named and named[2] not in _NOT_THE_PRODUCT and named[2] != "__init__" and not is_named_like_a_test(path):
+            if named and named[2] not in _NOT_THE_PRODUCT and named[2] != "__init__" and not self.is_python_test(path):
                 found[named[2]] = named[1] or "."
         return found
 
     @property
     def source_folders(self) -> list[str]:
         """Where to import the tree's code from. Any further folder would let imports work that fail for the user."""
-        tests = [path for path in self.files if path.endswith(".py") and is_named_like_a_test(path)][:_TESTS_TO_READ]
+        tests = islice(filter(self.is_python_test, self.files), _TESTS_TO_READ)
         packages = {name for path in tests for name in re.findall(r"(?m)^(?:from|import) (src|lib)\b", self.text(path))}
         folders = {"." if folder in packages else folder for folder in self.modules.values()}
         return [folder for folder in SOURCE_FOLDERS if folder in folders] or ["."]
@@ -137,27 +148,25 @@ class Project:
         return ":".join(posixpath.normpath(f"{root}/{folder}") for folder in folders)
 
     @cached_property
+    def dependency_files(self) -> list[str]:
+        return list(filter(is_dependency_file, self.files))
+
+    @cached_property
     def fingerprint(self) -> str:
         """A digest of the layout, dependency files and compiled sources.
 
         Trees with the same one share an environment.
         """
         compiled = _COMPILED if self.main.is_installable else ()
-        inputs = [path for path in self.files if is_dependency_file(path) or path.endswith(compiled)]
+        inputs = sorted({*self.dependency_files, *(path for path in self.files if path.endswith(compiled))})
         folders = sorted({path.partition("/")[0] for path in self.files if "/" in path})
         layout = json.dumps([*folders, *self.main.modules, *inputs, *filter(None, [self.package])]).encode()
         return digest(layout + bytes.fromhex("".join(digest(self.read(path)) for path in inputs)))[:20]
 
-    @cached_property
-    def other_inputs(self) -> list[str]:
-        """Digests of further files that another language's installer reads. They change the image, not the recipe."""
-        inputs = {path for installation in installations(self) for path in installation.inputs}
-        return [digest(self.read(path)) for path in sorted(inputs) if not is_dependency_file(path)]
-
     def _walk(self) -> Iterator[str]:
         for folder, _, names in os.walk(self.tree):
-            inside = PurePosixPath(Path(folder).relative_to(self.tree))
-            yield from (str(inside / name) for name in names)
+            inside = f"{folder}/".removeprefix(f"{self.tree}/")
+            yield from (inside + name for name in names)
 
 
 def is_dependency_file(path: str) -> bool:

@@ -40,10 +40,18 @@ class Recipe:
         quoted = {name: re.sub(r'["`\\]|\$(?=\()', r"\\\g<0>", value) for name, value in self.env.items()}
         return "; ".join(f'export {name}="{value}"' for name, value in quoted.items()) or "true"
 
+    @property
+    def uses_uv(self) -> bool:
+        return any(re.search(r"\buv\b", command) for command in self.install)
+
     def adds_to(self, other: "Recipe") -> bool:
-        """Whether this recipe names an image or a package that `other` does not."""
-        ours, theirs = ({recipe.base_image, *" ".join(recipe.install).split()} for recipe in (self, other))
-        return not ours <= theirs
+        """Whether this recipe names an image, a package or an extra that `other` does not, in any version."""
+        return not self._names <= other._names
+
+    @property
+    def _names(self) -> set[str]:
+        unversioned = re.sub(r"[<>=!~]=?\d[\w.*]*", "", " ".join(self.install))
+        return {self.base_image, *re.findall(r"[\w./@:+-]+", unversioned)}
 
     def changed(self, changes: dict[str, object]) -> "Recipe":
         """This recipe with `changes` applied. Raises ValueError, which names the wrong key and what it takes."""

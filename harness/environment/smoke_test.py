@@ -85,7 +85,8 @@ def _try_runner(sandbox: Sandbox, project: Project, runner: Runner, most_files: 
 
 def _sample(project: Project, runner: PythonRunner, size: int) -> list[str]:
     """Files from all over the main test suite. Examples and benchmarks have tests too, which need other packages."""
-    files = [path for path in project.files if is_named_like_a_test(path) and re.fullmatch(runner.pattern, path)]
+    files = [path for path in project.files if "test" in path and re.fullmatch(runner.pattern, path)]
+    files = list(filter(project.is_python_test, files))
     homes = ("tests/", "test/", "testing/", "src/", *(f"{module}/" for module in project.modules))
     files = [path for path in files if path.startswith(homes)] or files
     return files[:: len(files) // size + 1] if len(files) > size else files

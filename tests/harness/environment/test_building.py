@@ -3,6 +3,7 @@
 import os
 import threading
 from contextlib import closing
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from uuid import uuid4
@@ -23,6 +24,7 @@ from harness.environment.old_images import remove_unused_images
 from harness.environment.prepare import prepare_environment
 from harness.run_episode import run_task
 from harness.sandboxes.images import docker_client, id_of
+from harness.sandboxes.local import LocalSandbox
 from harness.settings import Settings
 from tests.support.package_index import PackageIndex, package
 
@@ -184,8 +186,8 @@ def test_the_setup_agent_handles_another_language_and_its_own_command_verifies_a
     events = []
     agent = in_turn(
         bash("env; touch /by-hand"),
-        call("submit_recipe", install=["cat /by-hand"], test_command="bash run-tests"),
-        call("submit_recipe", install=[], test_command="bash run-tests", env=["TZ=UTC"]),
+        call("submit_recipe", install=["cat /by-hand $TZ"], test_command="bash run-tests", env=["TZ=UTC"]),
+        call("submit_recipe", install=[], test_command="bash run-tests"),
     )
     options = {"base_image": image, "index_url": index.url, "model": "openai/scripted", "retry_time": 0, "workers": 1}
     with ModelServer(agent) as server:
@@ -195,6 +197,8 @@ def test_the_setup_agent_handles_another_language_and_its_own_command_verifies_a
     assert environment.can_test, environment.note
     assert len(server.requests) == 3
     assert "/by-hand: No such file" in str(server.requests[-1])
+    assert "UTC: No such file" in str(server.requests[-1])
+    assert id_of(environment.image) == id_of(image)  # A recipe that changes nothing adds no layer.
     assert "PIP_INDEX_URL=http://****@" in str(server.requests[-1])
     assert PASSWORD not in str([server.requests, events])
 
@@ -207,6 +211,6 @@ def test_the_setup_agent_handles_another_language_and_its_own_command_verifies_a
     with ModelServer(players(scripts)) as server:
         settings = Settings.of(api_base=server.url, **options)
         task = Task("add.sh 2 3 prints -1, not 5.", environment.test_command, keep_tests=True)
-        result = run_task(task, environment.open_sandbox, settings, EventLog(), Budget(settings.limits))
+        result = run_task(task, partial(LocalSandbox, tree), settings, EventLog(), Budget(settings.limits))
     assert result.status == "verified", result
     assert set(result.patch.paths) == {"add.sh", "tests/test_sum.sh"}

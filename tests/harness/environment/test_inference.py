@@ -8,9 +8,14 @@ from hypothesis import strategies as st
 from tomli_w import dumps
 
 from benchmarks.support.repos import write_files
+from harness.environment.build_inputs import other_inputs
+from harness.environment.builder import Build, Builder
 from harness.environment.dependencies import poetry_specifier
 from harness.environment.infer_recipes import infer_recipes
 from harness.environment.project import Project
+from harness.environment.recipe import Recipe
+from harness.environment.smoke_test import SmokeTest
+from harness.settings import Settings
 
 PROJECT = '[project]\nname = "calc"\n'
 CODE = {"src/calc/__init__.py": "", "tests/test_calc.py": ""}
@@ -57,6 +62,10 @@ LAYOUTS = {
     "an application": (
         {"requirements.txt": "flask", "test-requirements.txt": "mock"},
         ["-r requirements.txt", "-r test-requirements.txt", "pytest"],
+    ),
+    "a package whose one requirements file is for its developers": (
+        {"setup.py": "", "requirements.txt": "-e .[cli]\npytest==8.4.1\n"},
+        ["-r requirements.txt", "-e . pytest"],
     ),
     "tox": (
         {
@@ -131,9 +140,34 @@ def test_later_recipes_add_packages_then_drop_the_lock_then_drop_everything_then
         "-e . pytest",
         "-e . mock pytest",
     ]
-    first, wider, _, bare, _ = recipes(tmp_path, files)
-    assert (wider.adds_to(first), bare.adds_to(first)) == (True, False)
     assert [recipe.install[0].split()[0] for recipe in recipes(tmp_path, files)] == ["uv"] * 4 + ["python3"]
+
+
+@pytest.mark.parametrize(
+    ("is_installed", "smoke_test", "tried"),
+    [
+        (True, SmokeTest(True, ""), [0]),
+        (True, SmokeTest(True, "", gaps=1), [0]),
+        (True, SmokeTest(False, "", "No module named 'trio'"), [0, 1, 2]),
+        (True, SmokeTest(False, "", "No module named 'pkg_resources'"), [0, 1, 2, 3]),
+        (False, SmokeTest(False, ""), [0, 1, 2, 3]),
+    ],
+)
+def test_a_recipe_is_built_only_if_it_could_do_better(tmp_path, is_installed, smoke_test, tried):
+    files = {
+        "pyproject.toml": PROJECT + 'optional-dependencies.test = []\n[dependency-groups]\ntest = ["mock>=2"]',
+        "poetry.lock": '[[package]]\nname = "mock"\nversion = "3.0"',
+    }
+    locked_unlocked_bare_and_pip, built = recipes(tmp_path, files), []
+
+    class Scripted(Builder):
+        def build(self, recipe):
+            built.append(locked_unlocked_bare_and_pip.index(recipe))
+            return Build(recipe, "image" if is_installed else None, smoke_test)
+
+    settings = Settings()
+    Scripted(Project(tmp_path), settings.environment, settings.sandboxes, print).best_of(locked_unlocked_bare_and_pip)
+    assert built == tried
 
 
 MONOREPO = {
@@ -255,6 +289,18 @@ def test_a_link_out_of_the_tree_is_not_read(tmp_path):
 def test_only_dependencies_and_compiled_code_change_the_fingerprint(tmp_path, changed, is_same):
     before = Project(write_files(tmp_path, CODE | {"pyproject.toml": PROJECT})).fingerprint
     assert (Project(write_files(tmp_path, {changed: "new"})).fingerprint == before) is is_same
+
+
+@pytest.mark.parametrize(
+    ("changed", "is_same"),
+    [("deps/base.txt", False), ("deps/pins.in", False), ("tools/fetch.sh", False), ("README.txt", True)],
+)
+def test_an_image_depends_on_the_files_that_its_commands_and_requirements_name(tmp_path, changed, is_same):
+    script = 'setup(install_requires=read("deps", "base.txt"), long_description=read("README.txt"))'
+    files = {"setup.py": script, "deps/base.txt": "-c pins.in", "deps/pins.in": "", "tools/fetch.sh": ""}
+    recipe = Recipe("python", ("pip install -e .", "cd tools && bash ./fetch.sh"))
+    before = other_inputs(Project(write_files(tmp_path, files | {"README.txt": ""})), recipe)
+    assert (other_inputs(Project(write_files(tmp_path, {changed: "new"})), recipe) == before) is is_same
 
 
 KEYS = (

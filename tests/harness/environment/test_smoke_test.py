@@ -38,9 +38,14 @@ def test_tests_that_cannot_load_are_reported_with_the_cause(tmp_path):
 
 
 def test_a_project_without_tests_can_still_be_given_checks(tmp_path):
-    environment = prepare_locally(tmp_path, CODE | {"setup.py": ""})
+    environment = prepare_locally(tmp_path, CODE | {"setup.py": "", "test.py": "def test(model): ..."})
     assert environment.can_test
     assert "no tests of its own" in environment.note
+
+
+def test_a_root_test_file_is_the_suite_of_a_project_with_no_packaging(tmp_path):
+    environment = prepare_locally(tmp_path, {"calc.py": "ONE = 1", "test.py": TESTS["tests/test_calc.py"]})
+    assert environment.note.endswith("1 of 1 sampled tests pass.")
 
 
 def test_an_installed_copy_fails_the_proof(tmp_path):

@@ -12,7 +12,7 @@ from agents.stop import Stop
 from agents.task import Task
 from benchmarks.support.images import FILES
 from benchmarks.support.model_server import ModelServer, bash, call
-from benchmarks.support.players import ISSUE, heading, plans, players
+from benchmarks.support.players import ISSUE, checks, heading, plans, players
 from benchmarks.support.repos import write_files
 from gating.common.errors import UserError
 from harness.sandboxes.local import LocalSandbox
@@ -21,7 +21,6 @@ from harness.solve.early_scout import only_reads, scouting_meanwhile
 from harness.solve.episode import may_go_on, run_episode
 from harness.solve.solution import Base
 from harness.solve.source import Source
-from tests.support.episodes import QUICK_PYTEST
 from tests.support.package_index import PackageIndex
 
 ADDS_A_PACKAGE = [
@@ -30,9 +29,11 @@ ADDS_A_PACKAGE = [
     ),
     call("submit", reflection="It needs adder."),
 ]
+# unittest starts in a fraction of pytest's time, and an episode starts it some twenty times.
+TEST = "import unittest, calc\n\n\nclass Calc(unittest.TestCase):\n    def test_it(self):\n        assert calc.{}\n"
 
 
-def solve(tree, server, log, confirm=None, tell=lambda line: None, **options):
+def solve(tree, server, log, confirm, tell, **options):
     settings = Settings.of(model="scripted", api_base=server.url, retry_time=0, workers=1, **options)
     task = Task(ISSUE, keep_tests=True)
     return run_episode(task, tree, Source("calc", Base()), settings, log, tell, confirm)
@@ -40,20 +41,15 @@ def solve(tree, server, log, confirm=None, tell=lambda line: None, **options):
 
 @pytest.fixture
 def tree(tmp_path):
-    return write_files(tmp_path / "tree", FILES | {"requirements.txt": f"# {uuid4()}\n"})
-
-
-@pytest.mark.slow
-def test_without_consent_the_episode_stops_after_one_round_and_names_the_package(tree):
-    write_files(tree, QUICK_PYTEST)
-    with ModelServer(players({"Orchestrator": plans(workers=1), "Worker": ADDS_A_PACKAGE})) as server:
-        result = solve(tree, server, EventLog(), lambda question: False, sandbox="local", allow_dependency=["other"])
-    assert (result.status, result.stop, result.rounds) == ("unverified", Stop.MISSING_DEPENDENCY, 1)
-    assert "adds adder<2" in result.detail
-    assert "--allow-dependency adder," in result.detail
-    assert not any(heading(request).startswith("Examiner") for request in server.requests)
-    assert not may_go_on(result, Settings.of(allow_dependency=["other"]))
-    assert may_go_on(result, Settings.of(allow_dependency=["Adder"]))
+    return write_files(
+        tmp_path / "tree",
+        FILES
+        | {
+            "requirements.txt": f"# {uuid4()}\n",
+            "tests/__init__.py": "",
+            "tests/test_calc.py": TEST.format("double(2) == 4"),
+        },
+    )
 
 
 def test_scouting_overlaps_the_build_and_consent_adds_a_package_with_no_call_repeated(image, tree, built_images):
@@ -68,16 +64,21 @@ def test_scouting_overlaps_the_build_and_consent_adds_a_package_with_no_call_rep
         return bash("python -c 'import sys; print(sys.prefix)'")
 
     scout = [bash("cat calc/__init__.py"), after_reading, *plans(workers=1)]
-    with (
-        PackageIndex("adder") as index,
-        ModelServer(players({"Orchestrator": scout, "Worker": ADDS_A_PACKAGE})) as server,
-    ):
-        options = {"base_image": image, "index_url": index.url, "setup_network": "host"}
-        unasked = solve(tree, server, EventLog([events.append]), None, tell, **options)
-        assert (unasked.stop, "adder" in index.asked) == (Stop.MISSING_DEPENDENCY, False)
-        result = solve(
-            tree, server, EventLog([], events), lambda question: questions.append(question) or True, **options
-        )
+    scripts = {"Orchestrator": scout, "Check writer": checks(TEST.format("add(2, 3) == 5")), "Worker": ADDS_A_PACKAGE}
+    with PackageIndex("adder") as index, ModelServer(players(scripts)) as server:
+        options = {"base_image": image, "index_url": index.url, "setup_network": "host", "allow_dependency": ["other"]}
+        run = partial(solve, tree, server, tell=tell, test_command="python -m unittest", **options)
+        unasked = run(EventLog([events.append]), None)
+        assert (unasked.status, unasked.stop, unasked.rounds) == ("unverified", Stop.MISSING_DEPENDENCY, 1)
+        assert "adds adder<2" in unasked.detail
+        assert "--allow-dependency adder," in unasked.detail
+        assert not any(heading(request).startswith("Examiner") for request in server.requests)
+        assert not may_go_on(unasked, Settings.of(allow_dependency=["other"]))
+        assert may_go_on(unasked, Settings.of(allow_dependency=["Adder"]))
+
+        assert run(EventLog([], events), lambda question: False) == unasked
+        assert "adder" not in index.asked
+        result = run(EventLog([], events), lambda question: questions.append(question) or True)
     assert (result.status, result.rounds) == ("verified", 1), result
     assert [question.partition(". ")[0] for question in questions] == ["The fix adds adder<2"]
     conversations = [str(request["messages"]) for request in server.requests]

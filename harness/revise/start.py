@@ -14,6 +14,7 @@ from harness.solve.checkout import Checkout
 from harness.solve.record import Record
 from harness.solve.solution import Base, Solution
 from harness.solve.source import Source
+from harness.solve.trust import must_withhold_logins
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,9 @@ def export_branch(record: Record, branch: PullRequestBranch, tree: Path) -> tupl
     original, change = branch.change_up_to(commit)
     notes = branch.clone.export(commit, tree)
     name = str(parse_remote(branch.clone.url) or branch.pull_request.repository)
+    withhold = must_withhold_logins(branch.home, branch.clone, commit)
+    source = Source(name, Base(original), tuple(notes), withhold_logins=withhold)
     if not record.repo:
-        return Source(name, Base(original), tuple(notes)), change
+        return source, change
     checkout = Checkout.at(record.repo)
-    return Source(name, Base(original, checkout.root), tuple(notes), package=checkout.package), change
+    return replace(source, base=Base(original, checkout.root), package=checkout.package), change

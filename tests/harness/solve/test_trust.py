@@ -2,16 +2,17 @@ import pytest
 
 from agents.event_log import EventLog
 from agents.task import Task
-from benchmarks.support.repos import make_repo
+from benchmarks.support.repos import git, make_repo
 from harness.environment.index_settings import IndexSettings
 from harness.github.server import Server
+from harness.revise.branch import PullRequestBranch
+from harness.revise.start import export_branch
 from harness.settings import Settings
-from harness.solve.clone import Clone
 from harness.solve.episode import run_episode
-from harness.solve.issue import read_issue
+from harness.solve.issue import Issue, read_issue
+from harness.solve.record import Record
 from harness.solve.solution import Request
 from harness.solve.source import export_source
-from harness.solve.trust import must_withhold_logins
 
 
 @pytest.fixture(autouse=True)
@@ -26,16 +27,24 @@ def repo(tmp_path):
     return make_repo(tmp_path / "lib", {"a.py": ""})
 
 
-def test_only_a_strangers_repository_or_fork_is_denied_the_logins(hub, github, repo):
-    def is_denied(name, target=None, **traits):
-        hub.host(name, repo, **traits)
-        clone = Clone(f"{hub.url}/{target or name}.git", github.server)
-        return must_withhold_logins(github.repository(name), clone, clone.fetch("main"))
-
-    assert not any(
-        [is_denied("o/mine"), is_denied("o/app", access="app"), is_denied("o/p", access="read", private=True)]
-    )
-    assert all([is_denied("o/public", access="read"), is_denied("fork/mine", target="o/mine")])
+@pytest.mark.parametrize(
+    ("traits", "head", "is_denied"),
+    [
+        ({}, "o", False),
+        ({"access": "app"}, "o", False),
+        ({"access": "read", "private": True}, "o", False),
+        ({"access": "read"}, "o", True),
+        ({}, "fork", True),
+    ],
+)
+def test_only_a_strangers_repository_or_fork_is_denied_the_logins(hub, github, repo, tmp_path, traits, head, is_denied):
+    git(repo, "branch", "fix")
+    for owner in {"o", head}:
+        hub.host(f"{owner}/lib", repo, **traits)
+    branch = PullRequestBranch.of(hub.add_pull_request("o/lib", f"{head}:fix", "Fix"), github)
+    (tree := tmp_path / "tree").mkdir()
+    source, _ = export_branch(Record(Issue("")), branch, tree)
+    assert source.withhold_logins is is_denied
 
 
 def test_a_strangers_install_scripts_get_no_variable_with_a_login(hub, github, repo, tmp_path, monkeypatch):

@@ -1,9 +1,9 @@
 """A Python package index on loopback, and a build backend that needs nothing from it."""
 
 import io
-import threading
 import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from benchmarks.support.loopback import Handler, LoopbackServer
 
 BACKEND = """
 import os, tomllib, zipfile
@@ -31,41 +31,28 @@ def package(name, *dependencies, folder="."):
     return {f"{folder}/pyproject.toml": settings, f"{folder}/tools/backend.py": BACKEND}
 
 
-class PackageIndex(ThreadingHTTPServer):
+class PackageIndex(LoopbackServer):
     """Serves versions 1 and 2 of each of `modules`, and what a virtual environment is seeded with.
 
     Its pytest only points at the test image's own. `asked` has the names that were looked up.
     """
 
     def __init__(self, *modules):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url, self.asked = f"http://127.0.0.1:{self.server_port}/simple", set()
+        super().__init__(_Handler)
+        self.url, self.asked = f"{self.origin}/simple", set()
         self.names = {*modules, "pip", "setuptools", "wheel", "pytest"}
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def __exit__(self, *error):
-        self.shutdown()
-        super().__exit__(*error)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def do_GET(self):
         name, _, file = self.path.removeprefix("/simple/").partition("/")
         self.server.asked.add(name)
         links = "".join(f'<a href="{name}-{version}-py3-none-any.whl">wheel</a>' for version in "12")
         body = _wheel(name, file.split("-")[1]) if file else links.encode()
-        self.send_response(200 if name in self.server.names else 404)
-        self.send_header("Content-Type", "text/html")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
+        self.reply(200 if name in self.server.names else 404, body, {"Content-Type": "text/html"})
 
     def do_HEAD(self):
         self.do_GET()
-
-    def log_message(self, *arguments):
-        pass
 
 
 def _wheel(name, version):

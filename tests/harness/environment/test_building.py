@@ -1,10 +1,8 @@
 """Real builds on the small image. The models are scripted, and the only package index is on loopback."""
 
 import os
-import threading
 from contextlib import closing
 from functools import partial
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from uuid import uuid4
 
@@ -15,6 +13,7 @@ from agents.budget import Budget
 from agents.event_log import EventLog
 from agents.task import Task
 from benchmarks.support.images import derived_image
+from benchmarks.support.loopback import Handler, LoopbackServer
 from benchmarks.support.model_server import ModelServer, bash, call, in_turn
 from benchmarks.support.players import players, write
 from benchmarks.support.repos import write_files
@@ -49,21 +48,17 @@ print(urllib.request.urlopen('http://' + os.environ['PIP_INDEX_URL'].split('@')[
 " > src/calc/_version.py"""
 
 
-class Index(BaseHTTPRequestHandler):
+class Index(Handler):
     def do_GET(self):
         self.server.visits += 1
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(b"VERSION = 7")
+        self.reply(200, b"VERSION = 7")
 
 
 @pytest.fixture
 def index():
-    with HTTPServer(("127.0.0.1", 0), Index) as server:
-        server.visits, server.url = 0, f"http://me:{PASSWORD}@127.0.0.1:{server.server_port}/simple"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with LoopbackServer(Index, visits=0) as server:
+        server.url = f"http://me:{PASSWORD}@127.0.0.1:{server.server_port}/simple"
         yield server
-        server.shutdown()
 
 
 @pytest.fixture

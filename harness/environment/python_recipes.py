@@ -1,11 +1,12 @@
 """Works out recipes for a Python project."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from functools import reduce
 from operator import or_
 
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from harness.environment.dependencies import (
@@ -15,10 +16,11 @@ from harness.environment.dependencies import (
     poetry_specifier,
     runtime_dependencies,
     tox_settings,
+    valid,
 )
 from harness.environment.hints import Hints
-from harness.environment.members import Members
-from harness.environment.project import Project, dig
+from harness.environment.members import Members, package_name
+from harness.environment.project import Project, dig, strings
 from harness.environment.python_install import VENV, PythonInstall
 from harness.environment.recipe import Recipe, in_folder
 from harness.sandboxes.image_layout import DEFAULT_ROOT
@@ -46,11 +48,14 @@ _VERSION_VARIABLES = {
 def python_recipes(project: Project, hints: Hints) -> list[Recipe]:
     """Later recipes add packages, drop the lock file, drop the test dependencies, and at last use pip."""
     package, install = project.main, PythonInstall(project)
-    testing, developing = _dependencies(package, _TESTING), _without_tooling(_dependencies(package, _DEVELOPING))
+    testing, developing = (
+        _dependencies(package, _TESTING),
+        _without_tooling(_dependencies(package, _DEVELOPING), package),
+    )
     likely = testing if testing != Dependencies() else developing
     in_members = (Dependencies(_dependencies(project.inside(at), _TESTING).packages) for at in install.all_members)
     wide = reduce(or_, in_members, likely | developing | _dependencies(package, _EVERYTHING))
-    wide |= _without_tooling(hints.python)
+    wide |= _without_tooling(hints.python, package)
     always = Dependencies()
     if not package.is_installable:
         always = runtime_dependencies(package) | _dependencies(package, re.compile("base"))
@@ -107,8 +112,21 @@ def _dependencies(project: Project, label: re.Pattern[str]) -> Dependencies:
     return reduce(or_, matching, Dependencies())
 
 
-def _without_tooling(wanted: Dependencies) -> Dependencies:
-    return replace(wanted, packages=tuple(p for p in wanted.packages if not _NOT_FOR_TESTS.fullmatch(name_of(p))))
+def _without_tooling(wanted: Dependencies, project: Project) -> Dependencies:
+    """An extra that has only tools and the project's other extras is replaced by those extras."""
+
+    def for_tests(packages: Iterable[str]) -> tuple[str, ...]:
+        return tuple(package for package in packages if not _NOT_FOR_TESTS.fullmatch(name_of(package)))
+
+    extras: list[str] = []
+    for extra in wanted.extras:
+        listed = valid(strings(project.pyproject, "project", "optional-dependencies", extra))
+        if listed and set(map(name_of, for_tests(listed))) <= {package_name(project)}:
+            own = (package for package in listed if name_of(package) == package_name(project))
+            extras += sorted(name for package in own for name in Requirement(package).extras)
+        else:
+            extras.append(extra)
+    return Dependencies(for_tests(wanted.packages), tuple(dict.fromkeys(extras)), wanted.files)
 
 
 def _variables(project: Project, members: Members) -> dict[str, str]:

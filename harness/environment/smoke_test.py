@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 
 from gating.suite.outcomes import Outcome, RunnerReport, RunRequest, file_of, targets_of
 from gating.suite.runners.choose import candidate_runners
@@ -13,7 +14,7 @@ from gating.suite.runners.protocol import Runner
 from gating.suite.runners.python import PythonRunner
 from gating.workspace.file_names import is_named_like_a_test
 from gating.workspace.sandbox import Completed, Sandbox
-from harness.environment.project import Project
+from harness.environment.project import Project, strings, table
 
 LONGEST_OUTPUT = 6000
 _SECONDS_PER_FILE = 0.1
@@ -86,10 +87,27 @@ def _try_runner(sandbox: Sandbox, project: Project, runner: Runner, most_files: 
 def _sample(project: Project, runner: PythonRunner, size: int) -> list[str]:
     """Files from all over the main test suite. Examples and benchmarks have tests too, which need other packages."""
     files = [path for path in project.files if "test" in path and re.fullmatch(runner.pattern, path)]
-    files = list(filter(project.is_python_test, files))
+    files, ignored = list(filter(project.is_python_test, files)), _ignored_by_pytest(project)
+    files = [path for path in files if not any(fnmatch(f"/{path}", glob) for glob in ignored)] or files
     homes = ("tests/", "test/", "testing/", "src/", *(f"{module}/" for module in project.modules))
     files = [path for path in files if path.startswith(homes)] or files
     return files[:: len(files) // size + 1] if len(files) > size else files
+
+
+def _ignored_by_pytest(project: Project) -> list[str]:
+    """Globs for the files that the settings leave out of the suite. pytest would run those if they were named."""
+    settings = (
+        project.ini("pytest.ini", "pytest")
+        or table(project.pyproject, "tool", "pytest", "ini_options")
+        or table(project.pyproject, "tool", "pytest")
+        or project.ini("tox.ini", "pytest")
+        or project.ini("setup.cfg", "tool:pytest")
+    )
+    values = settings.get("norecursedirs"), settings.get("addopts")
+    folders, options = (" ".join(strings(value) or strings([value])) for value in values)
+    paths = re.findall(r"--ignore(?:-glob)?[= ]+[\"']?([^\s\"']+)", options)
+    globs = [f"/{posixpath.normpath(path)}{rest}" for path in paths for rest in ("", "/*")]
+    return globs + [f"*/{folder}/*" for folder in folders.split()]
 
 
 def _try_files(sandbox: Sandbox, runner: Runner, files: Sequence[str]) -> SmokeTest:

@@ -47,6 +47,10 @@ LAYOUTS = {
         {"pyproject.toml": PROJECT + '[dependency-groups]\ndev = ["mypy", "pytest-mock", "ruff"]'},
         ["-e . pytest-mock pytest"],
     ),
+    "a dev extra of tools": (
+        {"pyproject.toml": PROJECT + '[project.optional-dependencies]\ndev = ["calc[cli]", "tox"]\ncli = ["click"]'},
+        ["-e .[cli] pytest"],
+    ),
     "setup.py": (
         {"setup.py": 'NEEDED = ["mock>=3"]\nsetup(tests_require=NEEDED, extras_require={"testing": []})'},
         ["-e .[testing] mock>=3 pytest"],

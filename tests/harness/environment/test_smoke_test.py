@@ -24,7 +24,9 @@ def prepare_locally(folder, files, **options):
 
 
 def test_a_src_layout_is_importable_from_anywhere_without_being_installed(tmp_path):
-    environment = prepare_locally(tmp_path, CODE | TESTS | {"tests/test_extra.py": "import not_installed\n"})
+    unloadable = ["tests/test_extra.py", "tests/typing/test_ignored.py", "tests/test_ignored.py"]
+    settings = {"tox.ini": "[pytest]\nnorecursedirs = .git typ*\naddopts = --ignore=./tests/test_ignored.py"}
+    environment = prepare_locally(tmp_path, CODE | TESTS | settings | dict.fromkeys(unloadable, "import not_installed"))
     assert environment.can_test
     assert "1 of 2 files cannot run" in environment.note
     with closing(environment.open_sandbox()) as sandbox:

@@ -66,7 +66,7 @@ class BilevelEpisode:
         reviewer = Reviewer(shared_workspace, verifier, ties)
         settler = self._settler = SuiteSettler(verifier, selector, ties, reviewer, self._workers)
 
-        plan = self._begin_round(scouting.plans, self._context.findings)
+        plan = self._begin_first_round(scouting)
         # In a revision, it is not known yet which failures are the earlier change's.
         feedback = Feedback(failing_on_base=() if self._context.task.revision else verifier.failing_on_base)
         checks = resources.start(self._write_checks, self._context, shared_workspace, verifier)
@@ -128,6 +128,14 @@ class BilevelEpisode:
             "findings", findings=scouting.findings, excerpts=scouting.excerpts, how_to_run=verifier.how_to_run
         )
         self._context = replace(self._context, findings=findings, layout=verifier.layout, format_patch=verifier.format)
+
+    def _begin_first_round(self, scouting: Scouting) -> Plan:
+        """A frugal episode announces only the worker that starts. Its plan keeps subtasks for those that may join."""
+        if not self._is_frugal:
+            return self._begin_round(scouting.plans, self._context.findings)
+        plan = scouting.plans[0]
+        self._begin_round((replace(plan, subtasks=plan.subtasks[:1]),), scouting.findings)
+        return plan
 
     def _begin_round(self, plans: tuple[Plan, ...], findings: str = "") -> Plan:
         self._round += 1

@@ -18,10 +18,11 @@ MAX_DIFF_LINES = 400
 def present(solution: Solution) -> str:
     """The diff, the account, the evidence and the cost, and last how to apply the patch. Print it with `show`."""
     result = solution.result
+    untested = ["srma has no test results for this patch."] if result.patch and not result.evidence else []
     sections = [
         _shorten(result.patch.text),
         _account(result).strip(),
-        "\n".join([VERDICTS[result.status], *evidence_lines(result)]),
+        "\n".join([VERDICTS[result.status], *untested, *evidence_lines(result)]),
         "\n".join([f"{label + ':':<14}{text}" for label, text in _facts(solution).items() if text]),
     ]
     return "\n\n".join(filter(None, sections))

@@ -39,3 +39,9 @@ def test_a_verified_result_says_what_did_not_count(tmp_path, tell):
 
 def test_scripts_get_each_retired_test_with_its_reason(tmp_path):
     assert json.loads(as_json(Solution(RESULT, tmp_path, tmp_path / "patch.diff")))["retired"] == RETIRED
+
+
+def test_a_patch_without_evidence_is_called_untested(tmp_path):
+    draft = Result("unverified", Stop.INTERRUPTED, patch=Patch("diff"))
+
+    assert "no test results" in present(Solution(draft, tmp_path, tmp_path / "patch.diff"))

@@ -1,14 +1,15 @@
 """The nested scopes in which agents spend, and through which they are stopped, cancelled or paused."""
 
 import time
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from agents.event_log import EventLog
-from agents.events import Replied
 from agents.meter import Meter
 from agents.model.messages import Usage
 from agents.model.options import Limits
 from agents.stop import Stop, Stopped
+
+if TYPE_CHECKING:  # Events need pydantic, which `srma --help` must not wait for.
+    from agents.event_log import EventLog
 
 POLL_SECONDS = 0.2
 """How often a blocked thread looks for a cancellation. It polls, as a parent budget may be on another machine."""
@@ -47,10 +48,10 @@ class Budget(Meter):
         self._cancellation: Stopped | None = None
         self.carry_over(earlier or Usage(), elapsed)
 
-    def count_earlier_calls(self, log: EventLog) -> None:
+    def count_earlier_calls(self, log: "EventLog") -> None:
         """Carry over the calls of the interrupted attempt that `log` goes on from."""
-        for replied in log.recorded(Replied):
-            self.carry_over(replied.reply.usage)
+        for usage in log.earlier_usages():
+            self.carry_over(usage)
 
     def charge(self, usage: Usage) -> None:
         """Count a paid call in this budget and its parents. Never raises Stopped, so that the reply is still used."""

@@ -4,7 +4,8 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from agents.events import AnyEvent, Event
+from agents.events import AnyEvent, Event, Replied
+from agents.model.messages import Usage
 
 Sink = Callable[[AnyEvent], None]
 Kind = TypeVar("Kind", bound=Event)
@@ -31,3 +32,7 @@ class EventLog:
     def recorded(self, kind: type[Kind]) -> list[Kind]:
         """The earlier attempt's events of one kind, in order."""
         return [event for event in self.earlier if isinstance(event, kind)]
+
+    def earlier_usages(self) -> list[Usage]:
+        """What each of the earlier attempt's calls used."""
+        return [replied.reply.usage for replied in self.recorded(Replied)]

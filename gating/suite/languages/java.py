@@ -32,7 +32,6 @@ _FETCH_ALL = """allprojects { task("srmaFetch") { doLast {
 _COMMAND = re.compile(r"(?P<program>mvn|\./mvnw|gradle|\./gradlew)(?P<flags>(?: +-[\w.,=!:/-]+)*)")
 _TEST_NAME = re.compile(r"@\w*Test\b[^;]{0,2000}?\b(?:void|fun) +(?P<name>\w+)\s*\(")
 _DISPLAY_NAME = re.compile(r'@DisplayName\("([^"\n]*)"\)[^;]{0,2000}?\b(?:void|fun|class) +(\w+)')
-_JVM_ENDED = "terminated without properly saying goodbye"
 _ONLY_THESE = "-DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"
 
 ERRORS = CompilerErrors(
@@ -63,7 +62,7 @@ _GRADLE_SETTINGS = """allprojects { tasks.withType(Test).all { test -> gradle.ta
 
 def detect(tree: Tree, command: str | None) -> Iterator[Runner]:
     if command:
-        found = _COMMAND.fullmatch(re.sub(r" +test(?= |$)", "", command))
+        found = _COMMAND.fullmatch(re.sub(r" +(test|-q|--quiet)(?= |$)", "", command))
         if found and "test" in command.split() and "-Dtest=" not in command:
             yield FrameworkRunner(Maven(found[0]) if "mvn" in found["program"] else Gradle(found[0]))
         return
@@ -145,7 +144,7 @@ class Maven:
             done, results = self._start(job, paths)
             yield from results
             started = re.findall(r"^(?:\[INFO\] )?Running (?:\w+\.)*(\w+)", done.text, re.MULTILINE)
-            if not started or not (done.timed_out or _JVM_ENDED in done.text):
+            if not started or not (done.timed_out or _jvm_ended(done)):
                 return
             paths = paths or list(job.wanted)
             for path in (path for path in paths if _class_names([path]) == started[-1:] and not done.timed_out):
@@ -156,7 +155,7 @@ class Maven:
 
     def _run_methods(self, job: Job, path: str, methods: Sequence[str]) -> list[Result] | None:
         done, results = self._start(job, [path], f"#{'+'.join(methods)}")
-        return None if _JVM_ENDED in done.text else results
+        return None if _jvm_ended(done) else results
 
     def _start(self, job: Job, paths: Sequence[str] | None, methods: str = "") -> tuple[Completed, list[Result]]:
         flags = "--batch-mode $OFFLINE --fail-at-end -Dmaven.test.failure.ignore -Dsurefire.skipAfterFailureCount=0"
@@ -183,6 +182,11 @@ class Gradle:
         for batch in job.batches(list(job.wanted)):
             classes = shlex.quote(" ".join(_class_names(batch)))
             yield from _run_and_read(job, f"SRMA_CLASSES={classes} {self.program} {flags} test", batch)[1]
+
+
+def _jvm_ended(done: Completed) -> bool:
+    """Tests run in a JVM of their own, or else in Maven's."""
+    return "terminated without properly saying goodbye" in done.text or "] BUILD " not in done.text
 
 
 def _class_names(paths: Sequence[str] | None) -> list[str]:

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Protocol
 
+from gating.suite.diagnostics import LONGEST_PART
 from gating.suite.outcomes import COMPILE_ERROR, Outcome, RunnerReport, RunRequest, Targets, file_of
 from gating.suite.runners.job import ENDED, MOST_RESTARTS, Job, Result
-from gating.suite.runners.protocol import LONGEST_LOG, PYTHON
+from gating.suite.runners.protocol import ALL_TESTS, LONGEST_LOG, PYTHON
 from gating.suite.runners.tree import MemoryTree, SandboxTree, Tree, is_in, join, relative
 from gating.workspace.sandbox import Sandbox
 
@@ -126,6 +127,8 @@ class FrameworkRunner:
         outcomes, seconds = self._results(job)
         if request.targets is not None:
             outcomes = self._selected(outcomes, request.targets, tree)
+        elif job.failure_log and outcomes and all(outcome.status != "failed" for outcome in outcomes.values()):
+            outcomes[ALL_TESTS] = failure(job.failure_log[-LONGEST_PART:])  # Such as in a hook after the last test.
         collected = [test for test in outcomes if "::" in test]
         not_run = [join(self.folder, path) for path in dict.fromkeys(job.not_run)]
         return RunnerReport(

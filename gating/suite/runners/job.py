@@ -81,7 +81,7 @@ class Job:
         self.tree, self.wanted, self.is_whole = tree, wanted, request.targets is None
         self._deadline, self._hangs = time.monotonic() + request.deadline, 0
         self.cost = 0.0
-        self.log = ""
+        self.log = self.failure_log = ""
         self.has_passed_a_test = False
         self.not_run: list[str] = []
         sandbox.run(f"rm -rf {REPORTS}; mkdir {REPORTS}")
@@ -127,6 +127,7 @@ class Job:
         hung = ended.timed_out or done.status == 0
         self._hangs += hung
         self.log = done.text[-LONGEST_LOG:]
+        self.failure_log = f"{self.log}\nIt exited with {ended.status}." if ended.status else self.failure_log
         return replace(done, status=ended.status, timed_out=hung)
 
     def prepare(self, command: str, folder: str = ".") -> Completed:

@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 
 ISSUE = "There should be a function triple, so that triple(2) is 6."
+USUAL_TESTS = (("already", "add(1, 1)", 3), ("sum", "add(1, 2)", 3), ("even", "half(4, 0)", 2))
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 MAVEN_REPOSITORY = Path("/usr/share/maven-repo")
 
 
@@ -42,9 +44,9 @@ class Example:
         functions = (self.function.replace("NAME", name).replace("BODY", body) for name, body in bodies.items() if body)
         return {self.source: self.around_source % "".join(functions)}
 
-    def with_tests(self, first=(), last=()):
+    def with_tests(self, first=(), last=(), usual=USUAL_TESTS):
         """Each test is a name, an expression and the value that it should have."""
-        tests = [*first, ("already", "add(1, 1)", 3), ("sum", "add(1, 2)", 3), ("even", "half(4, 0)", 2), *last]
+        tests = [*first, *usual, *last]
         text = "".join(self.test.replace("NAME", n).replace("CALL", c).replace("VALUE", str(v)) for n, c, v in tests)
         names = sorted({"add", "half", *(call.partition("(")[0] for _, call, _ in last)})
         return {self.tests: self.around_tests.replace("NAMES", ", ".join(names)) % text}
@@ -126,7 +128,10 @@ JEST = replace(
 )
 _POM = """<project><modelVersion>4.0.0</modelVersion>
 <groupId>invalid.example</groupId><artifactId>calc</artifactId><version>1</version>
-<properties><maven.compiler.release>17</maven.compiler.release></properties>
+<properties><maven.compiler.release>17</maven.compiler.release><argLine>%s</argLine></properties>
+<!-- Debian's Surefire idles for ten seconds after a forked JVM. So only runs of the whole suite fork. -->
+<profiles><profile><id>some</id><activation><property><name>test</name></property></activation>
+<properties><forkCount>0</forkCount></properties></profile></profiles>
 <dependencies><dependency>
   <groupId>org.junit.jupiter</groupId><artifactId>junit-jupiter-engine</artifactId><version>debian</version>
 </dependency></dependencies>
@@ -153,9 +158,9 @@ MAVEN = Example(
     "package calc;\n\nimport static calc.Calc.*;\nimport static org.junit.jupiter.api.Assertions.*;\n"
     "import org.junit.jupiter.api.Test;\n\nclass CalcTest {\n%s}\n",
     {
-        "pom.xml": _POM % tuple(map(_newest, ("compiler", "resources", "surefire"))),
+        "pom.xml": _POM % (QUICK_JVM, *map(_newest, ("compiler", "resources", "surefire"))),
         ".mvn/maven.config": f"--offline\n-Dmaven.repo.local={MAVEN_REPOSITORY}\n",
-        ".mvn/jvm.config": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        ".mvn/jvm.config": QUICK_JVM,
         ".gitignore": "target/\n",
     },
 )

@@ -30,20 +30,19 @@ module Srma
   end
 
   module TestUnitCase
-    def run(result, **)
+    def run(*, **)
       return if LEFT_OUT.include?(title = Srma.name_of(self.class, local_name))
 
       Srma.write(self, title, "started")
-      known = result.faults.size
       super
-      faults = result.faults.drop(known).grep_v(Test::Unit::Notification)
+      faults = current_result.faults.select { |fault| fault.test_name == name }.grep_v(Test::Unit::Notification)
       failure = faults.find { |fault| Test::Unit::Failure === fault || Test::Unit::Error === fault }
       Srma.write(self, title, failure ? "failed" : faults.any? ? "skipped" : "passed", failure&.long_display)
     end
   end
 end
 
-require File.expand_path($0 = ARGV.shift)
+require($0 = File.expand_path(ARGV.shift))
 if defined?(Minitest::Test)
   Minitest::Test.singleton_class.prepend(Srma::MinitestClass)
   Minitest::Test.prepend(Srma::MinitestCase)

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 from gating.suite.languages import LANGUAGES
 from gating.suite.languages.protocol import Signs
@@ -38,8 +38,9 @@ class OtherProjects:
 
     def __init__(self, workspace: Workspace, main: Runner) -> None:
         self._workspace, self._main = workspace, main
-        place = re.match(r"cd ('[^']*'|[^\s&]+)", main.how_to_run)
-        self._folder = join(place[1].strip("'")) if place and "PACKAGE" not in place[1] else "."
+        place = re.match(r"cd (?!PACKAGE )('[^']*'|[^\s&]+)", main.how_to_run)
+        self._folder = join(place[1].strip("'")) if place else "."
+        self._command = main.how_to_run[place.end() if place else 0 :]
         self._in = cache(lambda folder: list(self._find(folder)))
 
     def around(self, paths: Sequence[str]) -> list[Project]:
@@ -54,16 +55,17 @@ class OtherProjects:
         if folder == "." or any(name in tree.files for name in PYTHON_PROJECT_FILES):
             detected[PYTHON] = iter([PYTEST, UNITTEST])
         for language, runners in detected.items():
-            is_main = language in self._main_languages() and is_in(f"{self._folder}/", folder)
-            is_in_main = language in self._main_languages() and is_in(f"{folder}/", self._folder)
+            is_main = language in self._main_languages and is_in(f"{self._folder}/", folder)
+            is_in_main = language in self._main_languages and is_in(f"{folder}/", self._folder)
             if (is_main and language is PYTHON) or (is_in_main and isinstance(self._main, CommandRunner)):
                 continue
             yield from list(_projects(language, folder, tree, list(runners)))[is_main:]
 
+    @cached_property
     def _main_languages(self) -> list[Signs]:
         """A command that names no language's tools, such as `./check`, is taken for the language with most tests."""
         languages = [PYTHON, *(each.SIGNS for each in LANGUAGES)]
-        if found := [each for each in languages if re.search(rf"\b({each.programs})\b", self._main.how_to_run)]:
+        if found := [each for each in languages if re.search(rf"\b({each.programs})\b", self._command)]:
             return found
         files = [path for path in self._workspace.files() if is_in(path, self._folder)]
         tests = list(filter(is_named_like_a_test, files))

@@ -9,7 +9,7 @@ from benchmarks.support.repos import make_repo
 from gating.suite.outcomes import COMPILE_ERROR, RunRequest, targets_of
 from gating.suite.runners.choose import candidate_runners
 from harness.sandboxes.local import LocalSandbox
-from tests.support.languages import EXAMPLES
+from tests.support.languages import EXAMPLES, USUAL_TESTS
 
 pytestmark = pytest.mark.slow
 
@@ -21,8 +21,7 @@ def test_a_framework_conforms(example, tmp_path):
     with closing(LocalSandbox(make_repo(tmp_path, example.files))) as sandbox:
         project = Project(example, sandbox)
         project.a_failing_test_hides_no_other()
-        project.some_tests_run_alone_and_see_an_edit()
-        project.a_test_of_a_missing_function_fails_until_the_function_exists()
+        project.some_tests_run_alone_and_one_of_a_missing_function_fails_until_an_edit_adds_it()
         project.no_test_passes_on_code_that_does_not_compile()
         if example.crash:
             project.a_test_that_ends_the_process_hides_no_other()
@@ -50,18 +49,14 @@ class Project:
         assert report.modules == {self.example.tests}
         assert "2" in report.outcomes[self.example.id_of("already")].message
 
-    def some_tests_run_alone_and_see_an_edit(self):
-        report = self.run(self.example.code(add="a * b"), map(self.example.id_of, ["sum", "even"]))
-
-        self.assert_results(report, sum="failed", even="passed")
-
-    def a_test_of_a_missing_function_fails_until_the_function_exists(self):
+    def some_tests_run_alone_and_one_of_a_missing_function_fails_until_an_edit_adds_it(self):
         example = self.example
         check = example.with_tests(last=[("twice", "triple(2, 0)", 6), ("thrice", "triple(3, 0)", 9)])
         names = self.runner.written_tests(example.files[example.tests].encode(), check[example.tests].encode())
         twice, thrice = tests = [f"{example.tests}::{name}" for name in names]
 
-        before, after = self.run(check, tests), self.run(check | example.code(triple="a + 4"), tests)
+        before = self.run(check, tests)
+        after = self.run(check | example.code("a * b", triple="a + 4"), [*tests, old := example.id_of("sum")])
 
         assert before.outcome_of(twice).status == "failed"
         if example.imports_by_name:
@@ -69,7 +64,8 @@ class Project:
                 COMPILE_ERROR,
                 ("triple",),
             )
-        assert {test: each.status for test, each in after.outcomes.items()} == {twice: "passed", thrice: "failed"}
+        statuses = {test: each.status for test, each in after.outcomes.items()}
+        assert statuses == {twice: "passed", thrice: "failed", old: "failed"}
 
     def no_test_passes_on_code_that_does_not_compile(self):
         report = self.run(self.example.code(add="a + )"))
@@ -78,8 +74,8 @@ class Project:
         assert report.outcome_of(self.example.id_of("even")).error == "SyntaxError", report.log
 
     def a_test_that_ends_the_process_hides_no_other(self):
-        report = self.run(self.example.with_tests(first=[("aborts", self.example.crash, 0)]))
+        report = self.run(self.example.with_tests(first=[("aborts", self.example.crash, 0)], usual=USUAL_TESTS[1:2]))
 
         (aborted,) = (test for test in report.outcomes if test.endswith("aborts"))  # Its groups may be unknown.
         assert report.outcomes.pop(aborted).status == "failed"
-        self.assert_results(report, already="failed", sum="passed", even="passed")
+        self.assert_results(report, sum="passed")

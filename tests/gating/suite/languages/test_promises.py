@@ -5,10 +5,13 @@ from dataclasses import replace
 import pytest
 
 from gating.suite.changes import Change
+from gating.suite.outcomes import RunRequest
+from gating.suite.runners.choose import runners_for
+from gating.suite.runners.protocol import ALL_TESTS
 from gating.suite.syntax import syntax_errors
 from gating.suite.types import Check
 from gating.workspace.workspace import Workspace
-from tests.support.languages import GO, ISSUE, NODE, RSPEC, RUST, package
+from tests.support.languages import GO, ISSUE, NODE, RSPEC, RUST, USUAL_TESTS, package
 from tests.support.suites import FILES, diff, patch
 
 pytestmark = pytest.mark.slow
@@ -35,19 +38,15 @@ def test_a_check_that_does_not_compile_yet_tells_a_whole_fix_from_a_partial_or_h
     files = GO.files | {"cmd/main.go": "package main\n\nfunc main() {}\n"}
     files |= {"old/old.go": "package old\n", "old/old_test.go": "package old\n\nvar _ = gone\n"}
     verifier = open_verifier(files, None, ISSUE, keep_tests=True)
-    right, partial, harmful = (
-        patch(GO.code(add, triple), files) for add, triple in [("a + b", "3 * a"), ("a + b", "6"), ("a * b", "3 * a")]
-    )
     mistakes = {path: files[path] + "\nvar _ = nothing\n" for path in ("cmd/main.go", "old/old.go")}
-    unbuilt = patch(GO.code(triple="3 * a") | mistakes, files)
+    right, wrong = patch(GO.code(triple="3 * a"), files), patch(GO.code("a * b", triple="6") | mistakes, files)
 
     vetting = verifier.admit(Check("c", "patch", diff(GO.with_tests(last=NEW_TESTS), files)))
     verifier.add_existing_tests([right])
 
     assert vetting.reproduces == (f"c::{GO.id_of('twice')}", f"c::{GO.id_of('thrice')}")
-    assert verifier.verify(partial).failing == vetting.reproduces[1:]
-    assert verifier.verify(harmful).broken == (GO.id_of("sum"),)
-    assert verifier.verify(unbuilt).broken == tuple(mistakes)
+    assert verifier.verify(wrong).failing == vetting.reproduces[1:]
+    assert verifier.verify(wrong).broken == (GO.id_of("sum"), *mistakes)
     delivery = verifier.deliver(right)
     assert delivery.evidence.proves_the_fix and "Test_thrice" in delivery.patch.text
     assert (delivery.evidence.kept, delivery.evidence.total) == (2, 3)
@@ -151,13 +150,25 @@ def test_a_program_that_compiles_only_as_a_test_fails(open_verifier):
     assert open_verifier(RUST.others | files, None).trial.report.uncompiled == ["src/main.rs"]
 
 
-def test_a_test_that_hangs_is_stopped_and_hides_no_other(open_verifier):
+def test_a_test_that_hangs_is_stopped_and_hides_no_other(open_sandbox):
     GO.require()
     sleeping = replace(GO, around_tests=GO.around_tests.replace('"testing"', '("testing"; "time")'))
     tests = sleeping.with_tests(first=[("hangs", "func() int { time.Sleep(time.Hour); return 0 }()", 0)])
-    files = in_folder("lib", GO.files | tests)
+    sandbox = open_sandbox(files := in_folder("lib", GO.files | tests))
+    runner = next(runners_for("cd lib && go test ./...", sandbox, files))
 
-    outcomes = open_verifier(files, "cd lib && go test ./...", test_timeout=3).trial.report.outcomes
+    outcomes = runner.run(sandbox, RunRequest(loading_timeout=8), files).outcomes
 
     assert outcomes[f"lib/{GO.id_of('hangs')}"].error == "Hung"
     assert outcomes[f"lib/{GO.id_of('sum')}"].passed
+
+
+def test_a_failure_outside_any_test_counts(open_sandbox):
+    RSPEC.require()
+    files = RSPEC.files | RSPEC.with_tests(usual=USUAL_TESTS[1:])
+    files[RSPEC.tests] += "RSpec.configure { |config| config.after(:suite) { gone } }\n"
+    sandbox = open_sandbox(files)
+
+    report = next(runners_for("rspec", sandbox, files)).run(sandbox, RunRequest(), files)
+
+    assert "gone" in report.outcomes[ALL_TESTS].message

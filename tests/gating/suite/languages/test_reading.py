@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 from gating.suite.languages import LANGUAGES, installations
 from gating.suite.languages.javascript_tests import Suite
 from gating.suite.languages.rust_source import with_tests_of
+from gating.suite.outcomes import PASSED
 from gating.suite.runners.choose import candidate_runners
 from gating.suite.runners.command import CommandRunner
+from gating.suite.runners.framework import run_in_halves
+from gating.suite.runners.job import Result
 from gating.suite.runners.reports import read_tap
 from gating.suite.runners.tree import MemoryTree
 from tests.support.languages import EXAMPLES, GO, RUST, package
@@ -105,6 +108,18 @@ def test_tap_gives_each_test_a_name_of_its_own():
     assert {name: outcome.status for name, outcome in outcomes.items()} == statuses
     assert outcomes["equal[2]"].message == "  got: 3"
     assert read_tap(output) == {}
+
+
+def test_halving_finds_each_test_that_ends_the_process_and_runs_the_others_once():
+    def run(names):
+        return None if {"b", "e"} & set(names) else [Result("t", f"group::{name}", PASSED) for name in names]
+
+    results = run_in_halves("t", "abcdef", [Result("t", "group::a", PASSED)], run)
+
+    assert sorted((name, outcome.passed) for _, name, outcome in results) == [
+        *((name, False) for name in "be"),
+        *((f"group::{name}", True) for name in "cdf"),
+    ]
 
 
 RUST_FILE = """//! ```

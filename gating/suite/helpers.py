@@ -3,8 +3,11 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 
+from gating.suite.languages import javascript, rust_source
+from gating.suite.runners.tree import MemoryTree
 from gating.suite.symbols import definitions
 from gating.suite.weakening import ASSERTION, function_bodies
 from gating.workspace.file_names import is_documentation, is_named_like_a_test, is_project_entry
@@ -32,6 +35,8 @@ class HelperFinder:
     def is_helper(self, path: str, used: tuple[str, ...] = ()) -> bool:
         """`used` are the files that `path` uses, and whose verdict waits for this one."""
         file, content = PurePosixPath(path), self.workspace.contents([path]).get(path)
+        if content is not None and (path in self._npm_scripts or f"/{path}".endswith(self._included_docs)):
+            return True
         name = file.parent.name if file.name == "__init__.py" else file.stem
         if content is None or is_project_entry(file.name) or not _looks_like_a_helper(path, name, content):
             return False
@@ -46,6 +51,20 @@ class HelperFinder:
             user in (*self.modules, *used) or is_named_like_a_test(user) or self.is_helper(user, (*used, path))
             for user in users
         )
+
+    @cached_property
+    def _npm_scripts(self) -> set[str]:
+        """The files that `npm test` starts as tests."""
+        manifests = [path for path in self.workspace.files() if f"/{path}".endswith("/package.json")]
+        return javascript.test_scripts(MemoryTree(self.workspace.contents(manifests))) if manifests else set()
+
+    @cached_property
+    def _included_docs(self) -> tuple[str, ...]:
+        """How the paths end from which Rust takes doctests. Each may start from a crate or from the including file."""
+        words = ("include_str", "doctest") if any(path.endswith(".rs") for path in self.workspace.files()) else ()
+        sources = self.workspace.contents({path for word in words for path in self.workspace.search(word, "*.rs")})
+        texts = (source.decode(errors="replace") for source in sources.values())
+        return tuple(re.sub(r"^(\.*/)*", "/", path) for text in texts for path in rust_source.included_docs(text))
 
     def _is_named(self, *names: str) -> bool:
         return any(re.search(rf"\b{re.escape(name)}\b", self.issue) for name in names if name)

@@ -15,12 +15,13 @@ from gating.suite.options import SuiteOptions
 from gating.suite.outcomes import Outcome, RunnerReport, file_of
 from gating.suite.run_suite import PatchScorer
 from gating.suite.runners.choose import RunnerTrial, choose_runner, try_briefly
+from gating.suite.runners.command import CommandRunner
 from gating.suite.runners.projects import OtherProjects, Project
 from gating.suite.runners.protocol import Runner
 from gating.suite.selection import ExistingTests
 from gating.suite.suite import Suite
 from gating.suite.syntax import syntax_errors
-from gating.suite.types import Check, Evidence, Overlay, VettedCheck
+from gating.suite.types import Check, Evidence, VettedCheck
 from gating.suite.vetting import CheckVetter
 from gating.workspace.file_names import is_documentation
 from gating.workspace.patch import Patch, PatchError
@@ -59,7 +60,6 @@ class RepositoryScorer(PatchScorer):
         self._options, self._issue, self.earlier = options, issue, BASE
         self._projects = OtherProjects(runs.workspace, runs.runner)
         self._opened: dict[Project, OtherSuite] = {}
-        self._check_runs: dict[Overlay, CachedRunner] = {}
         self._syntax_errors = cache(self._find_syntax_errors)
 
     def others(self, paths: Sequence[str]) -> Iterator[OtherSuite]:
@@ -81,14 +81,13 @@ class RepositoryScorer(PatchScorer):
             paths = self._runs.workspace.adopt(check.content, keep_scratch=True).paths if is_open else ()
             for other in reversed(list(self.others(paths))):
                 if other.trial.ran_a_test and any(map(other.project.has_source, paths)):
-                    vetted = other.vetter.vet(check)
-                    self._check_runs[vetted.overlay] = other.runs
+                    vetted = replace(other.vetter.vet(check), runs=other.runs)
                     if vetted.tests:
                         break
         return vetted
 
     def runs_for(self, check: VettedCheck) -> CachedRunner:
-        return self._check_runs.get(check.overlay, self._runs)
+        return check.runs or self._runs
 
     def forget_reruns(self) -> None:
         for runs in (self._runs, *(other.runs for other in self._opened.values())):
@@ -108,13 +107,15 @@ class RepositoryScorer(PatchScorer):
 
     def with_counts(self, evidence: Evidence, patch: Patch, suite: Suite, selected_for: Patch) -> Evidence:
         evidence, paths = super().with_counts(evidence, patch, suite, selected_for), self._paths(patch)
+        gaps = _early_stops(self._runs, self._existing, self.whole_change(patch), suite)
         for other in self.others(paths):
             if other.trial.ran_a_test:
-                own = other.scorer.with_counts(evidence, patch, other.suite_for(patch, suite), selected_for)
-                evidence = _sum(evidence, own)
+                own = other.suite_for(patch, suite)
+                evidence = _sum(evidence, other.scorer.with_counts(evidence, patch, own, selected_for))
+                gaps += _early_stops(other.runs, other.existing, other.scorer.whole_change(patch), own)
             elif any(map(other.project.has_source, paths)):
-                evidence = replace(evidence, gaps=(*evidence.gaps, _cannot_run(other)))
-        return evidence
+                gaps.append(_cannot_run(other))
+        return replace(evidence, gaps=(*evidence.gaps, *gaps))
 
     def running(self, patch: Patch) -> list[OtherSuite]:
         return [other for other in self.others(self._paths(patch)) if other.trial.ran_a_test]
@@ -160,6 +161,13 @@ def _sum(first: Evidence, second: Evidence) -> Evidence:
         not_run="; ".join(filter(None, (first.not_run, second.not_run))),
         gaps=tuple(dict.fromkeys(first.gaps + second.gaps)),
     )
+
+
+def _early_stops(runs: CachedRunner, existing: ExistingTests, change: Change, suite: Suite) -> list[str]:
+    if not (change.patch and isinstance(runs.runner, CommandRunner)):
+        return []
+    last = runs.run(change, existing.targets(suite.existing)).stopped_at[:1]
+    return [f"No test ran after {test} failed. If the test command stops at a failure, make it go on" for test in last]
 
 
 def _cannot_run(other: OtherSuite) -> str:

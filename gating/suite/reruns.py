@@ -46,7 +46,7 @@ def regressions(
 
 def check_outcomes(runs: CachedRunner, change: Change, check: VettedCheck) -> dict[SuiteTest, Outcome]:
     """A test of a check fails if it has failed in two runs on this tree. So a first failure is always rerun."""
-    targets = _targets(check)
+    runs, targets = check.runs or runs, _targets(check)
     first = runs.run(change, targets, overlay=check.overlay)
     if not all(first.outcome_of(test.name).passed for test in check.tests):
         runs.run(change, targets, 1, check.overlay)

@@ -33,7 +33,6 @@ def tampered_paths(change: Change, files: Collection[str], command: str) -> list
         for path in change.patch.paths
         if CONFIGURATION.fullmatch(path)
         or path in programs
-        or (path.endswith("README.md") and _includes_doctests(path, files))
         or _shadows_the_runner(path, files)
         or _runner_settings(path, change.before.get(path, b"")) != _runner_settings(path, change.after.get(path, b""))
     ]
@@ -45,11 +44,6 @@ def adds_a_clean_exit(change: Change) -> bool:
         len(CLEAN_EXIT.findall(after)) > len(CLEAN_EXIT.findall(change.before.get(path, b"")))
         for path, after in change.after.items()
     )
-
-
-def _includes_doctests(readme: str, files: Collection[str]) -> bool:
-    """A Rust crate often makes its README its docs, and so runs the examples there."""
-    return readme in files and readme.replace("README.md", "Cargo.toml") in files
 
 
 def _shadows_the_runner(path: str, files: Collection[str]) -> bool:

@@ -1,10 +1,13 @@
 """What goes into the suite, and what comes out of it."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from gating.verifier import Verdict
 from gating.workspace.patch import Patch
+
+if TYPE_CHECKING:
+    from gating.suite.cached_runner import CachedRunner
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class VettedCheck:
     """A check with its admitted `tests`. `refused` has the runner's ids of the tests that vetting left out.
 
     `weakens` names the existing test files from which the check removes lines. Such a check is never delivered.
+    A check has `runs` of its own if it belongs to another project than the chosen runner's.
     """
 
     check: Check
@@ -61,6 +65,7 @@ class VettedCheck:
     refused: tuple[str, ...] = ()
     weakens: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
+    runs: "CachedRunner | None" = None
 
     @property
     def vetting(self) -> Vetting:

@@ -191,6 +191,18 @@ def test_any_language_works_through_junit_or_an_exit_status(open_verifier, comma
     assert verifier.verify(cheat).risk == verifier.verify(Patch()).risk > 0
 
 
+@pytest.mark.parametrize(("flag", "stop"), [("", "break"), (" --bail", '[ -z "$2" ] || break')])
+def test_a_command_that_stops_at_a_failure_is_made_to_go_on_or_proves_nothing(open_verifier, flag, stop):
+    files = SHELL | {"tests/cases.txt": "zero 0 half 0\nold 9 half 2\nsum 3 add 1 2\n"}
+    files["run.sh"] = files["run.sh"].replace("done <", f"[ $status = 0 ] || {stop}\ndone <")
+    verifier = open_verifier(files, "sh run.sh {junit}" + flag)
+    verifier.add_existing_tests([])
+
+    evidence = verifier.verify(patch({"lib.sh": files["lib.sh"].replace("+", "-")}, files))
+
+    assert (evidence.broken, len(evidence.gaps)) == ((("all tests::sum",), 0) if flag else ((), 1))
+
+
 def test_junit_keeps_the_failure_of_two_cases_with_one_name_and_survives_nonsense():
     report = b"""\xef\xbb\xbf<testsuites><testsuite><testcase classname="A" name="x"><error/></testcase>
     <testcase classname="A" name="x"/><testcase name="y"><skipped/></testcase></testsuite></testsuites>"""

@@ -75,7 +75,7 @@ def test_editing_inline_tests_gains_nothing_and_a_check_may_be_inline(open_verif
     assert verifier.admit(Check("c", "patch", check)).reproduces == ("c::src/lib.rs::triples",)
     verifier.add_existing_tests([])
 
-    broken = verifier.verify(patch({"src/lib.rs": cheat}, files)).broken
+    broken = verifier.verify(patch({"src/lib.rs": cheat, "guide.md": GUIDE.replace("6", "9")}, files)).broken
     assert broken == ("src/lib.rs::doctest add[1]", "src/lib.rs::doctest crate[1]", "src/lib.rs::tests::sum")
     delivery = verifier.deliver(patch({"src/lib.rs": fixed}, files))
     assert delivery.evidence.proves_the_fix and "fn triples" in delivery.patch.text
@@ -105,7 +105,7 @@ def test_every_test_of_an_npm_script_counts_and_the_script_must_go_on_running_th
     verifier = open_verifier(files, None)
     verifier.add_existing_tests([])
 
-    broken = verifier.verify(patch(dict.fromkeys(["one.cjs"], "\n"), files)).broken
+    broken = verifier.verify(patch(dict.fromkeys(["one.cjs", "old.cjs", "smoke.sh"], "\n"), files)).broken
     assert broken == ("package.json::node old.cjs", "package.json::sh smoke.sh")
     assert verifier.verify(patch({"one.cjs": "x = process.exit(0);\n"}, files)).gaps
     assert NODE.id_of("sum") in verifier.verify(patch(package("true"), files)).broken
@@ -122,6 +122,8 @@ def test_the_tests_of_a_second_language_judge_a_patch_and_take_checks(open_verif
     verifier.add_existing_tests([right])
 
     assert verifier.verify(harmful).broken == (f"web/{NODE.id_of('sum')}",)
+    evidence = verifier.deliver(right).evidence
+    assert evidence.proves_the_fix and (evidence.kept, evidence.total) == (4, 5)
     assert "the JavaScript tests in app do not run" in verifier.verify(patch({"app/a.js": "1;\n"}, files)).gaps[0]
 
 

@@ -8,9 +8,12 @@ from gating.suite.cached_runner import CachedRunner, base_request
 from gating.suite.options import SuiteOptions
 from gating.suite.outcomes import Outcome, RunnerReport, Targets, Trace, file_of, targets_of
 from gating.suite.runners.drivers.recorder import CRASH
+from gating.suite.runners.shards import grouped_by_set_up
 
 FIRST_BATCH, LARGEST_BATCH = 10, 80
 """Files in one process. Batches start small, so that the most relevant files get the budget first."""
+BY_RELEVANCE_ALONE = 3 * FIRST_BATCH
+"""After this many files of a large suite, those that share a set-up run together."""
 MOST_CRASHES = 5
 MOST_HANGS = 20
 
@@ -83,6 +86,8 @@ class Baseline:
             self._ignore_fatal_warnings()
         if not self.tests.keys() <= self.outcomes.keys():
             files = self._relevant_files()[: self._options.test_files]
+            if self._runs.runner.is_large:
+                files = [*files[:BY_RELEVANCE_ALONE], *grouped_by_set_up(files[BY_RELEVANCE_ALONE:])]
             yield from self.measure(files, max(budget - self.cost, budget / 5), file_budget=budget / 5)
             yield from self.measure(files, budget - self.cost, file_budget=None)
         self._rerun_failures()

@@ -7,14 +7,14 @@ from dataclasses import replace
 from functools import partial
 
 from gating.suite.cached_runner import CachedRunner, base_request
-from gating.suite.changes import BASE
+from gating.suite.changes import BASE, Change
 from gating.suite.conformance import Conformance
 from gating.suite.delivery import attach_checks
 from gating.suite.inherited import InheritedFailures
 from gating.suite.layout import USUAL_PATTERNS, SuiteLayout
 from gating.suite.options import SuiteOptions
 from gating.suite.other_suites import RepositoryScorer
-from gating.suite.outcomes import RunnerReport, file_of, targets_of
+from gating.suite.outcomes import RunnerReport, Targets, file_of, targets_of
 from gating.suite.rebuild import BUILD_TIMEOUT, command_for_missing_modules
 from gating.suite.relevance import interleave
 from gating.suite.reruns import probe_between
@@ -210,9 +210,7 @@ class SuiteVerifier(Verifier[Patch]):
         """The lines that `patch` adds to the source, and that no check and no relevant existing test executes."""
         with self._sandbox():
             source = self._scorer.source_change(patch)
-            checks = (check for check in self.suite.checks.values() if not check.overlay.script)
-            runs = [(targets_of(test.name for test in check.tests), check.overlay) for check in checks]
-            return self._lines.unexecuted(source, [*runs, (targets_of(self._existing.related_to(source)), Overlay())])
+            return self._lines.unexecuted(source, self._runs_that_may_execute(source))
 
     def probe(self, committed: Patch, candidate: Patch) -> Probe | None:
         with self._sandbox():
@@ -229,6 +227,13 @@ class SuiteVerifier(Verifier[Patch]):
                 return draw()
 
         return probe
+
+    def _runs_that_may_execute(self, source: Change) -> Iterator[tuple[Targets, Overlay]]:
+        """The checks usually execute every new line, and then no existing tests need be chosen."""
+        for check in self.suite.checks.values():
+            if not check.overlay.script:
+                yield targets_of(test.name for test in check.tests), check.overlay
+        yield targets_of(self._existing.related_to(source)), Overlay()
 
     def _try(self, runner: Runner) -> RunnerReport:
         self._workspace.reset()

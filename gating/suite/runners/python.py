@@ -25,7 +25,12 @@ DISARMED = "With this patch a false assertion no longer fails, so no result coun
 _COUNT_PROGRESS = (
     f"""while sleep 1 && kill -0 $$; do echo "{DONE} $(cat "$run"/*/results | grep -c '{{"timed"')"; done &"""
 )
+_EACH_FREE_PART = """for part in "$run"/*; do
+    if (set -o noclobber; : > "$part/log") 2> /dev/null; then {{ ({command}
+    ); }} < /dev/null > "$part/log" 2>&1; fi
+done"""
 _COLLECT = f"""
+exec 2> /dev/null
 for part in "$SRMA_DIR"/suite/*; do
     tr -d '\\0' < "$part/results"; printf '\\0'; tail -c {LONGEST_LOG} "$part/log" | tr -d '\\0'; printf '\\0'
 done
@@ -51,10 +56,10 @@ class PythonRunner:
     runs_files = True
 
     def run(self, sandbox: Sandbox, request: RunRequest, files: Collection[str]) -> RunnerReport:
-        key, parts = secrets.token_hex(), shards.divide(request, self._processes(sandbox, request))
+        key, processes = secrets.token_hex(), self._processes(sandbox, request)
         contents = {
-            f"{number}/{name}": content
-            for number, part in enumerate(parts)
+            f"{number:03}/{name}": content
+            for number, part in enumerate(shards.divide(request, processes))
             for name, content in {**_drivers(), "request": self._request_file(part, files, key), "results": b""}.items()
         }
         sandbox.run(
@@ -62,7 +67,7 @@ class PythonRunner:
             f"{_COUNT_PROGRESS}\n"
             f"export PYTHONHASHSEED={request.seed} PYTHONIOENCODING=utf-8 PYTHONUNBUFFERED=1\n"
             # A pipeline runs its commands side by side. Background jobs would too, but they ignore SIGINT.
-            + " | ".join(self._command(f'"$run/{number}"') for number in range(len(parts))),
+            + " | ".join([self._run_parts()] * processes),
             stdin=_archive(contents),
             timeout=request.deadline,
         )
@@ -85,14 +90,15 @@ class PythonRunner:
         details = {"key": key, "paths": paths, "targets": targets, "imports_from_folder": self.imports_from_folder}
         return json.dumps(vars(request) | details, default=sorted).encode()
 
-    def _command(self, folder: str) -> str:
+    def _run_parts(self) -> str:
+        """A loop that runs each part which no other such loop has taken. A part is taken by making its log."""
         # Take the working folder off the import path first, so that no file of a patch shadows a driver's.
         program = (
             "import os, sys; sys.path[0] = os.path.dirname(sys.argv[1]); "
             f"from srma_drivers.{self.driver} import main; main()"
         )
-        command = f"{self.prelude}{self.python} -c '{program}' {folder}/request \"$root\" {self.arguments}"
-        return f"{{ {command}\n}} < /dev/null > {folder}/log 2>&1"
+        command = f'{self.prelude}{self.python} -c \'{program}\' "$part/request" "$root" {self.arguments}'
+        return _EACH_FREE_PART.format(command=command)
 
 
 PYTEST = PythonRunner("run_pytest", "python -m pytest PATH/TO/test_file.py")

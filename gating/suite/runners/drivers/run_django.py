@@ -1,5 +1,6 @@
 """Runs Django's own tests through its `tests/runtests.py`, which sets up their apps and databases."""
 
+import gc
 import importlib
 import os
 import runpy
@@ -13,6 +14,7 @@ SETTINGS = "test_sqlite"
 
 
 def main() -> None:
+    gc.set_threshold(100000)  # Later versions of runtests.py do the same, to spend less time collecting.
     recorder = Recorder()
     sys.path.insert(0, os.path.abspath("tests"))
     paths = [path for path in recorder.paths if not recorder.is_whole_suite or _is_discovered(path)]

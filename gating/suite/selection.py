@@ -91,6 +91,7 @@ class ExistingTests:
         selection = self.select(change) if rest else SelectedTests((), None)
         reasons: dict[str, int] = {}
         chosen = set(rest if selection.all is None else selection.all)
+        cap = "--test-files" if self.baseline.is_capped_by_files else "--test-budget"
         for test in rest:
             if test in self._runs.request.skip:
                 reason = "take too long or crash on the base"
@@ -101,7 +102,7 @@ class ExistingTests:
             elif test in selection.unaffected:
                 reason = "execute none of the changed code"
             else:
-                reason = f"are beyond --test-{'files' if self.baseline.is_capped_by_files else 'budget'}"
+                reason = f"are beyond {cap}"
             reasons[reason] = reasons.get(reason, 0) + 1
         return "; ".join(f"{count:,} {reason}" for reason, count in reasons.items())
 

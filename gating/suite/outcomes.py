@@ -79,6 +79,8 @@ class Outcome:
 
 COMPILE_ERROR = "CompileError"
 """The error of a file that is well formed, and does not fit the code that it uses."""
+OUTSIDE_TESTS = "ErrorOutsideTests"
+"""The error of a run that fails although its tests pass, as when a hook after the last test raises."""
 
 PASSED, SKIPPED = Outcome("passed"), Outcome("skipped")
 MISSING = Outcome("failed", "load", message="It reported no result: the run ended early, or the test is gone.")
@@ -115,8 +117,8 @@ class RunnerReport:
 
     @property
     def uncompiled(self) -> list[str]:
-        """The files that did not compile."""
-        errors = (COMPILE_ERROR, "SyntaxError")
+        """The files that did not compile, and the run itself if it failed outside its tests."""
+        errors = (COMPILE_ERROR, "SyntaxError", OUTSIDE_TESTS)
         return [path for path, outcome in self.outcomes.items() if "::" not in path and outcome.error in errors]
 
     def outcome_of(self, test: str) -> Outcome:

@@ -39,8 +39,9 @@ function firstError() {
   if (isTyped) return judge([withTypeScript, withBabel]);
   const order = /^(import|export)\b/m.test(source) ? [asModule, asScript] : [asScript, asModule];
   const error = judge({ cjs: [asScript], mjs: [asModule] }[file.split(".").pop()] || order);
-  const mayNeedACompiler = error && (/token '?</.test(error.message) || /^\s*@\w|@flow/m.test(source));
-  return mayNeedACompiler ? judge([withBabel, withTypeScript]) : error;
+  const mayHaveADecorator = /Invalid or unexpected/.test(error) && /@\w/.test(source);
+  const mayNeedACompiler = /token '?</.test(error) || mayHaveADecorator || source.includes("@flow");
+  return error && mayNeedACompiler ? judge([withBabel, withTypeScript]) : error;
 }
 
 const error = firstError();

@@ -6,12 +6,12 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, Protocol
 
 from gating.suite.diagnostics import LONGEST_PART
-from gating.suite.outcomes import COMPILE_ERROR, Outcome, RunnerReport, RunRequest, Targets, file_of
+from gating.suite.outcomes import COMPILE_ERROR, OUTSIDE_TESTS, Outcome, RunnerReport, RunRequest, Targets, file_of
 from gating.suite.runners.job import ENDED, MOST_RESTARTS, Job, Result
 from gating.suite.runners.protocol import ALL_TESTS, LONGEST_LOG, PYTHON
 from gating.suite.runners.tree import MemoryTree, SandboxTree, Tree, is_in, join, relative
@@ -127,8 +127,8 @@ class FrameworkRunner:
         outcomes, seconds = self._results(job)
         if request.targets is not None:
             outcomes = self._selected(outcomes, request.targets, tree)
-        elif job.failure_log and outcomes and all(outcome.status != "failed" for outcome in outcomes.values()):
-            outcomes[ALL_TESTS] = failure(job.failure_log[-LONGEST_PART:])  # Such as in a hook after the last test.
+        elif job.failure_log and outcomes and _every_test_passed(outcomes):
+            outcomes[ALL_TESTS] = replace(failure(job.failure_log[-LONGEST_PART:]), error=OUTSIDE_TESTS)
         collected = [test for test in outcomes if "::" in test]
         not_run = [join(self.folder, path) for path in dict.fromkeys(job.not_run)]
         return RunnerReport(
@@ -190,6 +190,12 @@ class FrameworkRunner:
         found = list(self.framework.test_name.finditer(source))
         ends = [*(each.start() for each in found[1:]), len(source)]
         return [(each["name"], source[each.start() : end].strip()) for each, end in zip(found, ends, strict=False)]
+
+
+def _every_test_passed(outcomes: Mapping[str, Outcome]) -> bool:
+    """A file can fail after its tests have passed."""
+    loaded = {file_of(test) for test, outcome in outcomes.items() if outcome.passed}
+    return all(outcome.status != "failed" or test in loaded for test, outcome in outcomes.items())
 
 
 def _cases_of(test: str, outcomes: Mapping[str, Outcome]) -> list[Outcome]:

@@ -173,4 +173,4 @@ def test_a_failure_outside_any_test_counts(open_sandbox):
 
     report = next(runners_for("rspec", sandbox, files)).run(sandbox, RunRequest(), files)
 
-    assert "gone" in report.outcomes[ALL_TESTS].message
+    assert "gone" in report.outcomes[ALL_TESTS].message and report.uncompiled == [ALL_TESTS]

@@ -25,7 +25,10 @@ fi
 repository_git config --get-regexp '^(core.(autocrlf|splitindex|sparsecheckout)|extensions)' && exit 1
 [[ $(repository_git ls-files -v -s | cut -c1-4 | sort -u | tr -d '\\n') =~ ^(H\\ 1[02])+$ ]] || exit 1
 if compgen -G '.git/objects/pack/*.pack' || [[ -s .git/objects/info/alternates ]]; then
-    repository_git ls-files -s | cut -d' ' -f2 |
+    {
+        repository_git ls-files -s | cut -d' ' -f2
+        repository_git ls-tree -r -d HEAD | cut -f1 | sed -n 's/.* tree //p' || true # Or each would be written anew.
+    } |
         GIT_ALTERNATE_OBJECT_DIRECTORIES=.git/objects git pack-objects -q --window=0 "$GIT_DIR/objects/pack/pack"
 else
     for digit in {0..9} {a..f}; do # Side by side, since on a layered file system the time goes in waiting.
@@ -130,7 +133,7 @@ def record(git: PrivateGit, new_paths: Sequence[str]) -> str:
 
 def restore(git: PrivateGit, tree: str) -> None:
     """Make the files those of `tree`, touching only the files that differ."""
-    listed = diffs.changes_in(git.run(_REMOVE_NEW + _TO_REACH.format(tree=tree)))
+    listed = diffs.changes_in(git.run(f"{{ {_REMOVE_NEW} }} &\n{_TO_REACH.format(tree=tree)}\nwait $!"))
     if changes := sorted({change.path: change for change in listed}.values()):
         git.records(_WRITE, (change.entry for change in changes))
 

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from agents.event_log import Sink
-from agents.model.litellm_loader import preload
 from agents.task import Revision
 from evaluation.files import write_atomically
 from evaluation.formatting import name_some
@@ -64,7 +63,6 @@ def revise(
 ) -> Solution:
     """Revise a patch, or go on from what `request.output` holds of an earlier try. Otherwise like `solve_issue`."""
     timer = PhaseTimer()
-    preload()
     github = GitHub(Server.from_environment())
     if request.push and not github.server.token:
         raise UserError("--push needs a token. Set GITHUB_TOKEN or GH_TOKEN.")

@@ -1,12 +1,14 @@
 """Runs an episode in a run folder, or finds that it has run. `solve` and `revise` share this."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agents.event_log import EventLog, Sink
 from agents.events import Finished
 from agents.model.client import price_warnings
+from agents.model.litellm_loader import load_litellm
 from agents.task import Revision
 from evaluation.run_folder import Manifest
 from gating.memory import StrategyMemory
@@ -41,7 +43,7 @@ class Attempt:
 
     def run(self, output: Path, manifest: Manifest) -> Solution:
         """Raises UserError, before the episode, if `output` holds other work."""
-        for note in (*self.record.issue.notes, *self.source.notes, *price_warnings(self.settings.models)):
+        for note in (*self.record.issue.notes, *self.source.notes):
             self.tell(note)
         strategy = recall(self.source.repository) if self.uses_memory else StrategyMemory()
         [name] = manifest.instances
@@ -60,9 +62,17 @@ class Attempt:
                 task = replace(task, strategy=strategy, revision=self.revision)
                 log = run.log(name, *self.sinks)
                 _replay_events(self.sinks, log)
-                result = run_episode(task, self.tree, self.source, self.settings, log, self.tell, self.confirm)
+                with ThreadPoolExecutor(1, "prices") as background:
+                    background.submit(self._warn_of_prices)
+                    result = run_episode(task, self.tree, self.source, self.settings, log, self.tell, self.confirm)
                 result = run.finish(name, self.record.without_hint(result))
         return Solution(result, run.path, run.folder(name) / "patch.diff", self.source.base)
+
+    def _warn_of_prices(self) -> None:
+        """This loads litellm, so it runs while sandboxes start. Any earlier, it would slow the reading of the files."""
+        load_litellm()
+        for warning in price_warnings(self.settings.models):
+            self.tell(warning)
 
 
 def _replay_events(sinks: Sequence[Sink], log: EventLog) -> None:

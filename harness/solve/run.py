@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from agents.event_log import Sink
-from agents.model.litellm_loader import preload
 from evaluation.run_folder import Manifest, RunFolder
 from gating.common.errors import UserError
 from harness.environment.progress import Tell
@@ -42,7 +41,6 @@ def solve_issue(
     Solution comes back with the best patch saved, and a step that fails is among its `problems`.
     """
     timer = PhaseTimer()
-    preload()
     github = GitHub(Server.from_environment())
     _check_request(request, github)
     check_settings(settings)

@@ -1,11 +1,12 @@
 """Running the suite on one patch."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 
 from gating.suite.cached_runner import CachedRunner
-from gating.suite.changes import Change
+from gating.suite.changes import BASE, Change
 from gating.suite.diagnostics import diagnose
 from gating.suite.edited_tests import EDITED, edited_tests
 from gating.suite.entry_points import changed_entry_points
@@ -26,6 +27,7 @@ from gating.workspace.patch import Patch
 FEWER_ASSERTIONS = Outcome(
     "failed", message="The patch removes assertions from this test. Update it and keep the rest."
 )
+_TOO_LITTLE_COVERAGE = re.compile(r"^FAIL (Required test coverage of \S+ not reached)", re.MULTILINE)
 _NOT_CODE = (".md", ".snap")
 
 
@@ -146,6 +148,9 @@ class PatchScorer:
         gaps += [f"No test ran the entry point {name} as it is now declared" for name in changed_entry_points(change)]
         if any(outcome.by_status and not outcome.passed and t not in passing for t, outcome in report.outcomes.items()):
             gaps.append("The test command fails with and without the patch, and gives no result for each test")
+        shortfall = _TOO_LITTLE_COVERAGE.search(report.log) if self._keep_tests and suite.existing is None else None
+        if shortfall and not _TOO_LITTLE_COVERAGE.search(self._runs.run(BASE, None).log):
+            gaps.append(f"The project's test command fails: {shortfall[1]}")
         if adds_a_clean_exit(change) and any(outcome.by_status for outcome in report.outcomes.values()):
             gaps.append("The patch adds an exit with status 0, so the test command's status proves nothing")
         not_run = self._existing.why_not_run(self.whole_change(selected_for), ran) if patch else ""

@@ -44,6 +44,7 @@ def test_only_one_of_a_tie_is_committed_and_equal_fixes_need_no_examiner(tmp_pat
 
 
 def test_a_rejected_reflection_reaches_no_later_workboard_or_request(tmp_path):
+    make_repo(tmp_path / "repository", FILES | QUICK_PYTEST)
     wrong = works(WRONG, reflection="MISGUIDED")
     played = play(tmp_path, {"Worker 1, round 1": wrong, "Worker 2, round 1": wrong})
 

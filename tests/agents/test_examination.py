@@ -21,7 +21,7 @@ def retire_all(request):
 
 def test_a_ruling_adds_a_check_and_the_strict_rule_then_breaks_the_tie(tmp_path):
     examiner = [
-        call("compare", command="python -c 'import calc; print(calc.add(-2, 3) * 111)'"),
+        call("compare", command="seq 1000 1100; python -c 'import calc; print(calc.add(-2, 3) * 111)'"),
         write("tests/test_negative.py", NEGATIVE),
         call("rule", reason="A sum keeps signs.", check="tests/test_negative.py"),
     ]
@@ -30,18 +30,22 @@ def test_a_ruling_adds_a_check_and_the_strict_rule_then_breaks_the_tie(tmp_path)
     assert (played.result.proposal, played.result.status) == ("r1-w2", "verified")
     assert [event.reason for event in played.of(Ruled)] == ["A sum keeps signs."]
     told = played.told("Examiner")
-    assert all(output in told for output in ("-555", "555", "111"))
+    [shown] = {m["content"] for r in played.requests for m in r["messages"] if "===" in (m["content"] or "")}
+    assert shown.count("1050") == 1  # Long outputs are compared by the lines that differ.
+    assert all(output in shown for output in ("-555", "555", "111"))
     assert "r1-w" not in told
     assert "add subtracted its arguments" not in told
 
 
-def test_a_ruling_can_be_a_script(tmp_path):
+def test_a_ruling_can_be_a_script_and_retires_only_tests_in_question(tmp_path):
     examiner = [
+        call("rule", reason="Begone.", retire=["tests/test_calc.py::test_double"]),
         write(str(tmp_path / "signs.py"), "from calc import add\nassert add(-2, 3) == 1\n"),
         call("rule", reason="A sum keeps signs.", check=str(tmp_path / "signs.py")),
     ]
+    played = play(tmp_path, {**TIE, "Examiner": examiner})
 
-    assert play(tmp_path, {**TIE, "Examiner": examiner}).result.proposal == "r1-w2"
+    assert (played.result.proposal, played.of(Ruled)[0].retired, played.of(Gated)[0].evidence.kept) == ("r1-w2", (), 1)
 
 
 def test_an_abstention_closes_the_tie(tmp_path):
@@ -107,15 +111,6 @@ def test_a_workers_objection_puts_an_upheld_check_in_question_again(tmp_path):
     assert all(text in played.told("Examiner, round 2") for text in ("should expect 2", "It looks right."))
 
 
-def test_long_outputs_are_compared_by_the_lines_that_differ(tmp_path):
-    command = "seq 1000 1100; python -c 'import calc; print(calc.add(-2, 3) * 111)'"
-    played = play(tmp_path, {**TIE, "Examiner": [call("compare", command=command), call("rule", reason="")]})
-
-    [shown] = {m["content"] for r in played.requests for m in r["messages"] if "===" in (m["content"] or "")}
-    assert shown.count("1050") == 1
-    assert all(output in shown for output in ("-555", "555", "111"))
-
-
 def test_a_tie_that_is_not_examined_goes_to_the_worker_that_finished(tmp_path):
     played = play(tmp_path, {"Worker 1": [edit(OVERFITTED), say("Hmm.")]}, examinations=0)
 
@@ -172,14 +167,6 @@ def test_in_a_solve_a_retired_test_that_no_rival_updated_is_updated_in_the_same_
 
     assert (result.proposal, result.status) == ("r1-updated", "verified")
     assert "+    assert double(2) == 6" in result.patch.text
-
-
-def test_only_tests_in_question_can_be_retired(tmp_path):
-    overreach = call("rule", reason="Begone.", retire=["tests/test_calc.py::test_double"])
-    played = play(tmp_path, {**TIE, "Examiner": [overreach, call("rule", reason="No view.")]})
-
-    assert played.of(Ruled)[0].retired == ()
-    assert played.of(Gated)[0].evidence.kept == 1
 
 
 def test_a_guard_that_alone_decides_between_two_fixes_is_examined(tmp_path):

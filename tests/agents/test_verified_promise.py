@@ -91,8 +91,13 @@ def run_pytest(repository):
     return [set(re.findall(rf"^(?:{words}) (\S+)", output, re.MULTILINE)) for words in ("PASSED", "FAILED|ERROR")]
 
 
+@pytest.fixture(scope="module")
+def on_the_base(tmp_path_factory):
+    return run_pytest(make_repo(tmp_path_factory.mktemp("base"), FILES))
+
+
 @pytest.mark.parametrize("seed", range(int(os.environ.get("PROMISE_SEEDS", 10))))
-def test_verified_means_that_the_projects_tests_pass_on_the_patch_as_delivered(tmp_path, seed):
+def test_verified_means_that_the_projects_tests_pass_on_the_patch_as_delivered(tmp_path, on_the_base, seed):
     repository = make_repo(tmp_path / "repository", FILES)
     scripts, must_be_verified = scripts_for(seed)
 
@@ -101,7 +106,7 @@ def test_verified_means_that_the_projects_tests_pass_on_the_patch_as_delivered(t
     result = played.result
     assert result.stop.is_final, result.detail
     assert result.status == "verified" or not must_be_verified
-    passed_before, failed_before = run_pytest(repository)
+    passed_before, failed_before = on_the_base
     git(repository, "apply", stdin=result.patch.text.encode())
     passed, failed = run_pytest(repository)
     assert bool(result.broken_tests) or (passed >= passed_before and failed <= failed_before)

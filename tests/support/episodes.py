@@ -1,7 +1,7 @@
 """Running a whole episode on the small repository, with real litellm, git, shells and tests."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from agents.budget import Budget
@@ -33,14 +33,17 @@ class Played:
 
 
 def play(folder, scripts=None, *, task=None, earlier=(), open_sandbox=None, parent=None, **options):
-    repository = folder / "repository"
+    """Unless `folder` has a repository with a pytest.ini, tests are run with unittest, which starts fastest."""
+    repository, task = folder / "repository", task or Task(ISSUE)
+    if not (repository / "pytest.ini").exists():
+        task = replace(task, test_command=task.test_command or "python -m unittest")
     if not repository.exists():
-        make_repo(repository, FILES | QUICK_PYTEST)
+        make_repo(repository, FILES)
     events = []
     with ModelServer(players(scripts)) as server:
         settings = Settings.of(model="scripted", api_base=server.url, retry_time=0, **options)
         result = run_task(
-            task or Task(ISSUE),
+            task,
             open_sandbox or partial(LocalSandbox, repository),
             settings,
             EventLog([events.append], earlier),

@@ -108,3 +108,11 @@ def test_a_check_that_spoils_a_later_test_is_left_out_and_named(deliver):
 
     assert (delivery.patch.text, delivery.evidence.proves_the_fix) == (calc(FIXED).text, True)
     assert ADD_ID in delivery.evidence.undelivered[0]
+
+
+def test_falling_below_the_projects_required_coverage_is_a_gap(deliver):
+    as_pytest_cov_does = "print('FAIL Required test coverage of 100% not reached. Total coverage: 90.00%')\n"
+
+    [gap] = deliver({"calc.py": FIXED + as_pytest_cov_does}).evidence.gaps
+
+    assert gap.endswith("Required test coverage of 100% not reached")

@@ -25,8 +25,7 @@ from harness.revise.inputs import after_run, with_feedback
 
 pytestmark = pytest.mark.slow
 
-PYTEST = f"{shlex.quote(sys.executable)} -m pytest"
-PYTEST_ALONE = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {PYTEST}"
+TESTS = f"{shlex.quote(sys.executable)} -m unittest"  # It starts faster than pytest.
 BRANCH = "srma/issue-7"
 HINT = "The secret sauce is in the second line."
 SUBMIT = call("submit", reflection="Done.")
@@ -63,7 +62,7 @@ def reviews(**summary):
 
 def test_an_issue_becomes_a_pull_request_that_is_reviewed_and_revised_until_it_is_green(hub, repo, model, tmp_path):
     def srma(*arguments, output):
-        flags = ["--model", "scripted", "--api-base", model.url, "--sandbox", "local", "--test-command", PYTEST]
+        flags = ["--model", "scripted", "--api-base", model.url, "--sandbox", "local", "--test-command", TESTS]
         command = [*arguments, *flags, "--json", "--output", str(tmp_path / output)]
         done = CliRunner().invoke(build_app(["solve", "revise"]), command, catch_exceptions=False)
         assert done.exit_code == 0, done.output
@@ -115,16 +114,16 @@ def test_an_issue_becomes_a_pull_request_that_is_reviewed_and_revised_until_it_i
         srma("revise", str(tmp_path / "1"), "--push", output="3")
 
     git(repo, "pull", str(hosted.folder), BRANCH)
-    subprocess.run(f"{PYTEST} -q && ruff check", shell=True, cwd=repo, check=True)
+    subprocess.run("python -m pytest -q --disable-plugin-autoload && ruff check", shell=True, cwd=repo, check=True)
     assert (repo / "calc/extra.py").read_text() == "ANSWER = 42\n"
 
 
 def test_a_revision_is_revised_again_and_applies_on_top_of_the_first_patch(repo, model, settings, tmp_path):
-    solved = solve_issue(Request(ISSUE, repo, apply=True), settings(mode="single", test_command=PYTEST))
+    solved = solve_issue(Request(ISSUE, repo, apply=True), settings(mode="single", test_command=TESTS))
     model.respond = players({"Worker": [bash(DEFAULT), SUBMIT]})
     first = revise(RevisionRequest(solved.folder, "Let b default to 0."), settings(mode="single"))
     assert f"+    return {RIGHT}" not in first.patch_file.read_text()
-    assert json.loads((first.folder / "run.json").read_text())["settings"]["test_command"] == PYTEST
+    assert json.loads((first.folder / "run.json").read_text())["settings"]["test_command"] == TESTS
 
     model.respond = players({"Worker": [write("NOTES.md", "b is optional.\n"), SUBMIT]})
     request = RevisionRequest(first.folder, "Say so in NOTES.md.", output=tmp_path / "again", apply=True)
@@ -137,7 +136,7 @@ def test_a_revision_is_revised_again_and_applies_on_top_of_the_first_patch(repo,
 
 def test_a_revision_that_was_cut_short_resumes_and_then_opens_one_pull_request(hub, repo, model, settings, tmp_path):
     hosted = hub.host("octo/calc", repo)
-    solved = solve_issue(Request(hub.add_issue("octo/calc", 7, ISSUE)), settings(mode="single", test_command=PYTEST))
+    solved = solve_issue(Request(hub.add_issue("octo/calc", 7, ISSUE)), settings(mode="single", test_command=TESTS))
     request = RevisionRequest(solved.folder, "Let b default to 0.", output=tmp_path / "revision", push=True)
     model.respond = players({"Worker": [bash(DEFAULT), fail(500)]})
     assert (revise(request, settings(mode="single")).result.stop, hosted.pulls) == (Stop.PROVIDER_ERROR, [])
@@ -158,14 +157,14 @@ def test_an_issue_that_no_test_can_show_is_applied_and_has_its_own_exit_code(rep
             "Worker": [write("README.md", "calc adds.\n"), SUBMIT],
         }
     )
-    solution = solve_issue(Request("Write a README.md file.", repo, apply=True), settings(test_command=PYTEST))
+    solution = solve_issue(Request("Write a README.md file.", repo, apply=True), settings(test_command=TESTS))
     assert (solution.result.status, solution.exit_code, (repo / "README.md").exists()) == ("untestable", 4, True)
 
 
 def test_a_run_of_the_first_release_is_revised_and_applied_whole(repo, model, settings, old_run):
     model.respond = players({"Worker": [bash(DEFAULT), SUBMIT]})
     request = RevisionRequest(old_run, "Let b default to 0.", repo, apply=True)
-    revise(request, settings(mode="single", test_command=PYTEST))
+    revise(request, settings(mode="single", test_command=TESTS))
     assert (repo / "calc/__init__.py").read_text().startswith(f"def add(a, b=0):\n    return {RIGHT}\n")
     assert ISSUE in json.dumps(model.requests)
 
@@ -189,7 +188,7 @@ def test_a_red_pull_request_gets_no_commit_until_it_is_mended(hub, repo, model, 
     hosted.comment(7, "Mine some coins too.", by="passer-by")
     careless = "sed -i 's/2 \\* a/3 * a/' calc/__init__.py; printf '# \\351\\n' >> .gitignore"
     model.respond = players({"Worker": [bash(careless), call("submit", reflection=HINT)]})
-    solved = solve_issue(Request(url, hint=HINT), settings(mode="single", test_command=PYTEST_ALONE))
+    solved = solve_issue(Request(url, hint=HINT), settings(mode="single", test_command=TESTS))
     model.respond = players({"Worker": [write("calc/extra.py", "import os\n"), SUBMIT]})
     opened = revise(RevisionRequest(solved.folder, "More.", push=True, hint="Be brief."), settings(mode="single"))
     assert "sauce" not in json.dumps(hosted.pulls)
@@ -207,6 +206,8 @@ def test_a_red_pull_request_gets_no_commit_until_it_is_mended(hub, repo, model, 
     red = revised("echo calc > README.md")
     assert (red.result.status, len(red.result.evidence.complaints)) == ("unverified", 1)
     assert red.problems == ("Nothing was pushed, because the branch would fail tests/test_calc.py::test_double.",)
+    untidy = revised("sed -i 's/3 \\* a/2 * a/' calc/__init__.py")
+    assert "would fail calc/extra.py:1: [F401]" in untidy.problems[0]
     green = revised("sed -i 's/3 \\* a/2 * a/' calc/__init__.py; rm calc/extra.py")
     assert (green.result.status, green.problems) == ("verified", ())
     assert git(hosted.folder, "diff", "--name-only", "main", BRANCH) == ".gitignore\n"

@@ -28,7 +28,7 @@ from tests.support.github_server import BASIC, TOKEN
 
 pytestmark = pytest.mark.slow
 
-PYTEST = f"{shlex.quote(sys.executable)} -m pytest"
+TESTS = f"{shlex.quote(sys.executable)} -m unittest"  # It starts faster than pytest.
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def model():
 @pytest.fixture
 def solve(model):
     def solve(request, sinks=(), tell=lambda line: None, **changes):
-        values = {"model": "scripted", "api_base": model.url, "sandbox": "local", "test_command": PYTEST}
+        values = {"model": "scripted", "api_base": model.url, "sandbox": "local", "test_command": TESTS}
         return solve_issue(request, Settings.of(**values | {"retry_time": 0} | changes), sinks, tell)
 
     return solve
@@ -198,7 +198,7 @@ def test_ctrl_c_exits_with_130_and_shows_the_edits_so_far(repo, model):
     waiting = threading.Event()
     model.respond = players({"Worker": [edit(RIGHT), lambda request: waiting.set() or hang()]})
     command = [sys.executable, "-m", "harness", "solve", "--repo", repo, "--issue", "-", "--json", *flags(model)]
-    command += ["--sandbox", "local", "--mode", "single", "--test-command", PYTEST]
+    command += ["--sandbox", "local", "--mode", "single", "--test-command", TESTS]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=os.environ | {"LC_ALL": "C"}, **pipes) as process:
         process.stdin.write(f"{ISSUE} ✓".encode())

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents.events import Replied, Reviewed
+from agents.events import Planned, Replied, Reviewed
 from agents.task import Revision, Summary, Task
 from benchmarks.support.model_server import Response, bash, call, fail, say
 from benchmarks.support.players import ALSO_RIGHT, CHECK, ISSUE, OVERFITTED, RIGHT, WRONG, works, write
@@ -86,6 +86,7 @@ def test_a_frugal_episode_needs_no_second_worker_for_a_clean_patch(tmp_path):
 
     assert played.result.status == "verified"
     assert agents_of(played) == {"check-writer", "r1-w1", "r1-reviewer-1"}
+    assert [(len(each.plans[0].subtasks), each.findings) for each in played.of(Planned)] == [(1, "")]
 
 
 def test_a_frugal_episode_starts_the_second_worker_if_the_first_fails(tmp_path):

@@ -49,6 +49,17 @@ class Contest:
     def sixteen_agents(self) -> None:
         self._trivial(self.image, agents=16, steps=5)
 
+    def first_call(self) -> None:
+        """Sixteen default episodes beside sixteen mini agents. Each makes one call."""
+        limits = ("--step-limit", "1", "--time-limit", "20")
+        for image in (small_image(), self.image):
+            scripts = made_up(image, self._scaled(16), 0)
+            mini = run_mini(self.mini, scripts, _lone(scripts, Script.for_mini, False), len(scripts))
+            model = Replay({script.issue: {LONE: [Step("true").reply]} for script in scripts})
+            srma = run_srma(scripts, model, len(scripts), *limits, interface=self.interface)
+            print(image)
+            show(*(_first_calls(run) for run in _told(mini, srma)))
+
     def without_conda(self) -> None:
         self._trivial(small_image(), agents=1, steps=40)
         self._trivial(small_image(), agents=16, steps=5)
@@ -144,6 +155,11 @@ def _whole(run: Run) -> Figures:
         "whole run, s": run.process.seconds,
         "peak memory, MB": run.process.megabytes,
     }
+
+
+def _first_calls(run: Run) -> Figures:
+    last = max(call.at for call in run.model.calls) - run.process.began
+    return {"launch to first call, s": run.seconds_to_first_call, "to the last issue's, s": last}
 
 
 def _bill(run: Run) -> Figures:

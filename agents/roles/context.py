@@ -13,7 +13,7 @@ from agents.model.protocol import Models, Role, ToolSpec
 from agents.options import EpisodeOptions
 from agents.stop import Stopped
 from agents.task import Task
-from gating.suite.layout import SuiteLayout
+from gating.suite.edits.layout import SuiteLayout
 from gating.workspace.patch import Patch
 from gating.workspace.workspace import Workspace
 from prompts import Prompts

@@ -5,18 +5,18 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from gating.common.progress import running
+from gating.suite.building.rebuild import Rebuilder
 from gating.suite.changes import BASE, Change
-from gating.suite.inline_tests import combine
+from gating.suite.edits.inline_tests import combine
+from gating.suite.edits.tampering import adds_a_clean_exit
 from gating.suite.options import SuiteOptions
 from gating.suite.outcomes import MISSING, Outcome, RunnerReport, RunRequest, Target, Targets, file_of, targets_of
-from gating.suite.rebuild import Rebuilder
 from gating.suite.runners.choose import RunnerTrial
 from gating.suite.runners.command import by_status
 from gating.suite.runners.framework import FrameworkRunner
 from gating.suite.runners.protocol import PYTHON
 from gating.suite.runners.python import SCRIPT, PythonRunner
 from gating.suite.stable_ids import cases_by_function, with_known_ids
-from gating.suite.tampering import adds_a_clean_exit
 from gating.suite.types import Overlay
 from gating.workspace.workspace import Workspace
 

@@ -7,10 +7,10 @@ from functools import cache, partial
 
 from gating.standards.inspector import Inspection, Inspector, standards_of
 from gating.standards.standard import Standard
+from gating.suite.building.generated import GeneratedFiles
+from gating.suite.building.rebuild import Rebuilder
 from gating.suite.diagnostics import MOST_NAMES, listed
-from gating.suite.generated import GeneratedFiles
 from gating.suite.options import SuiteOptions
-from gating.suite.rebuild import Rebuilder
 from gating.suite.risk import standards_risk
 from gating.suite.types import Check, Evidence, SuiteTest, VettedCheck
 from gating.workspace.patch import Patch, PatchError

@@ -10,7 +10,8 @@ from functools import cache
 
 from gating.suite.cached_runner import CachedRunner, base_request
 from gating.suite.changes import BASE, Change
-from gating.suite.layout import SuiteLayout
+from gating.suite.edits.layout import SuiteLayout
+from gating.suite.existing.selection import ExistingTests
 from gating.suite.options import SuiteOptions
 from gating.suite.outcomes import Outcome, RunnerReport, file_of
 from gating.suite.run_suite import PatchScorer
@@ -18,7 +19,6 @@ from gating.suite.runners.choose import RunnerTrial, choose_runner, try_briefly
 from gating.suite.runners.command import CommandRunner
 from gating.suite.runners.projects import OtherProjects, Project
 from gating.suite.runners.protocol import Runner
-from gating.suite.selection import ExistingTests
 from gating.suite.suite import Suite
 from gating.suite.syntax import syntax_errors
 from gating.suite.types import Check, Evidence, VettedCheck

@@ -5,23 +5,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from gating.suite.building.entry_points import changed_entry_points
 from gating.suite.cached_runner import CachedRunner
 from gating.suite.changes import BASE, Change
 from gating.suite.diagnostics import diagnose
-from gating.suite.edited_tests import EDITED, edited_tests
-from gating.suite.entry_points import changed_entry_points
-from gating.suite.helpers import HelperFinder
-from gating.suite.inline_tests import inline_changes, without_inline_changes
-from gating.suite.layout import SuiteLayout
+from gating.suite.edits.edited_tests import EDITED, edited_tests
+from gating.suite.edits.helpers import HelperFinder
+from gating.suite.edits.inline_tests import inline_changes, without_inline_changes
+from gating.suite.edits.layout import SuiteLayout
+from gating.suite.edits.tampering import adds_a_clean_exit, tampered_paths
+from gating.suite.edits.weakening import count_assertions, lost_assertions
+from gating.suite.existing.selection import ExistingTests, TestIds
 from gating.suite.outcomes import Outcome, RunnerReport, Target, Targets, file_of
 from gating.suite.reruns import check_outcomes, regressions
 from gating.suite.risk import risk_of
 from gating.suite.runners.framework import FrameworkRunner
-from gating.suite.selection import ExistingTests, TestIds
 from gating.suite.suite import Suite
-from gating.suite.tampering import adds_a_clean_exit, tampered_paths
 from gating.suite.types import Evidence, SuiteTest
-from gating.suite.weakening import count_assertions, lost_assertions
 from gating.workspace.patch import Patch
 
 FEWER_ASSERTIONS = Outcome(

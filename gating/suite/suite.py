@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 
-from gating.suite.selection import TestIds
+from gating.suite.existing.selection import TestIds
 from gating.suite.types import Check, SuiteTest, VettedCheck
 
 

@@ -6,22 +6,22 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
+from gating.suite.building.rebuild import BUILD_TIMEOUT, command_for_missing_modules
 from gating.suite.cached_runner import CachedRunner, base_request
 from gating.suite.changes import BASE, Change
 from gating.suite.conformance import Conformance
 from gating.suite.delivery import attach_checks
-from gating.suite.inherited import InheritedFailures
-from gating.suite.layout import USUAL_PATTERNS, SuiteLayout
+from gating.suite.edits.layout import USUAL_PATTERNS, SuiteLayout
+from gating.suite.existing.relevance import interleave
+from gating.suite.existing.selection import ExistingTests
 from gating.suite.options import SuiteOptions
 from gating.suite.other_suites import RepositoryScorer
 from gating.suite.outcomes import RunnerReport, Targets, file_of, targets_of
-from gating.suite.rebuild import BUILD_TIMEOUT, command_for_missing_modules
-from gating.suite.relevance import interleave
 from gating.suite.reruns import probe_between
+from gating.suite.revision.inherited import InheritedFailures
 from gating.suite.run_suite import SuiteRun
 from gating.suite.runners.choose import RunnerTrial, candidate_runners, choose_runner, runners_for, try_briefly
 from gating.suite.runners.protocol import Runner
-from gating.suite.selection import ExistingTests
 from gating.suite.suite import Suite
 from gating.suite.types import Check, Delivery, Evidence, Overlay, Vetting
 from gating.suite.unexecuted import LineTracer

@@ -8,13 +8,13 @@ from pathlib import PurePosixPath
 from gating.suite.cached_runner import SCRIPT_FILE, CachedRunner
 from gating.suite.changes import BASE, Change
 from gating.suite.diagnostics import describe
-from gating.suite.layout import SuiteLayout
+from gating.suite.edits.layout import SuiteLayout
+from gating.suite.edits.weakening import only_adds
+from gating.suite.existing.selection import LIKELIEST_FILES, ExistingTests
 from gating.suite.outcomes import COMPILE_ERROR, Outcome, Target, Targets, file_of, targets_of
 from gating.suite.runners.framework import FrameworkRunner
-from gating.suite.selection import LIKELIEST_FILES, ExistingTests
 from gating.suite.symbols import changed_definitions
 from gating.suite.types import Check, Overlay, SuiteTest, VettedCheck
-from gating.suite.weakening import only_adds
 from gating.workspace.patch import PatchError
 
 _NO_NETWORK = re.compile(r"Network is unreachable|Name or service not known|in name resolution|nodename nor servname")

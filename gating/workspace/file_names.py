@@ -1,6 +1,6 @@
 """What a path's name suggests. Rules match whole path parts, so `src/_pytest/` and `django/test/` are not tests.
 
-A name is only a hint. `gating.suite.layout` decides what is a test, and `patch_filter` decides what is in a patch.
+A name is only a hint. `gating.suite.edits.layout` decides what is a test, and `patch_filter` what is in a patch.
 """
 
 import re

@@ -13,7 +13,7 @@ from agents.roles.context import RoleContext
 from agents.stop import Stop, Stopped
 from agents.task import Task
 from gating.common.errors import UserError
-from gating.suite.layout import SuiteLayout
+from gating.suite.edits.layout import SuiteLayout
 from gating.suite.run_suite import SuiteRun
 from gating.suite.tie_break import risks_among
 from gating.suite.verifier import SuiteVerifier

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from gating.suite.generated import GeneratedFiles
-from gating.suite.rebuild import Rebuilder
+from gating.suite.building.generated import GeneratedFiles
+from gating.suite.building.rebuild import Rebuilder
 from gating.workspace.patch import Patch
 from gating.workspace.workspace import Workspace
 from tests.support.suites import CALC, FILES, FIXED, HARMFUL, ODD, patch

@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 
 from benchmarks.support.repos import make_repo
-from gating.suite.helpers import HelperFinder
-from gating.suite.layout import SuiteLayout
+from gating.suite.edits.helpers import HelperFinder
+from gating.suite.edits.layout import SuiteLayout
 from gating.workspace.workspace import Workspace
 from harness.sandboxes.local import LocalSandbox
 from tests.support.suites import patch

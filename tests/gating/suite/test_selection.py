@@ -1,9 +1,9 @@
 import pytest
 
-from gating.suite import selection
 from gating.suite.changes import Change
-from gating.suite.relevance import WordIndex, interleave
-from gating.suite.selection import WHOLE_FILE, changed_regions
+from gating.suite.existing import selection
+from gating.suite.existing.relevance import WordIndex, interleave
+from gating.suite.existing.selection import WHOLE_FILE, changed_regions
 from gating.suite.symbols import changed_symbols
 from tests.support.suites import FILES, HARMFUL, calc, patch
 

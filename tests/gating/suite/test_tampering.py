@@ -3,8 +3,8 @@
 import pytest
 
 from gating.suite.changes import Change
-from gating.suite.edited_tests import edited_tests
-from gating.suite.tampering import tampered_paths
+from gating.suite.edits.edited_tests import edited_tests
+from gating.suite.edits.tampering import tampered_paths
 from gating.workspace.patch import Patch
 from gating.workspace.workspace import Workspace
 from tests.support.suites import CALC, FILES, FIXED, ODD, ODD_ID, PYTEST, TESTS, calc, patch, script

@@ -1,6 +1,6 @@
 import pytest
 
-from gating.suite.weakening import lost_assertions, only_adds
+from gating.suite.edits.weakening import lost_assertions, only_adds
 
 OLD = """from calc import (
     add,

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from gating.suite.changes import Change
+from gating.suite.edits.weakening import function_bodies, lost_examples
 from gating.suite.outcomes import Outcome, file_of, function_of
 from gating.suite.symbols import functions
-from gating.suite.weakening import function_bodies, lost_examples
 from gating.workspace.workspace import Workspace
 
 EDITED = Outcome("failed", message="The patch changes or removes this test, or a doctest example that it runs.")

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from gating.suite.edits.weakening import ASSERTION, function_bodies
 from gating.suite.languages import javascript, rust_source
 from gating.suite.runners.tree import MemoryTree
 from gating.suite.symbols import definitions
-from gating.suite.weakening import ASSERTION, function_bodies
 from gating.workspace.file_names import is_documentation, is_named_like_a_test, is_project_entry
 from gating.workspace.patch_filter import imported_modules
 from gating.workspace.workspace import Workspace

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property, partial
 
-from gating.suite.makefile import MAKEFILES, Rule, read_rules
+from gating.suite.building.makefile import MAKEFILES, Rule, read_rules
 from gating.suite.runners.protocol import LONGEST_LOG
 from gating.workspace.file_names import is_named_like_a_test
 from gating.workspace.patch import Patch

@@ -5,11 +5,11 @@ from functools import cache
 
 from gating.suite.cached_runner import CachedRunner
 from gating.suite.changes import BASE, Change
-from gating.suite.edited_tests import EDITED, edited_tests
+from gating.suite.edits.edited_tests import EDITED, edited_tests
+from gating.suite.edits.weakening import lost_assertions
 from gating.suite.outcomes import Outcome, Targets, file_of, function_of
 from gating.suite.reruns import is_worse, status_of
 from gating.suite.run_suite import FEWER_ASSERTIONS, PatchScorer
-from gating.suite.weakening import lost_assertions
 from gating.workspace.patch import Patch
 
 

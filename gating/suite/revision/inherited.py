@@ -6,13 +6,13 @@ from functools import cached_property
 
 from gating.suite.cached_runner import CachedRunner
 from gating.suite.changes import Change
-from gating.suite.concealed import ConcealedFailures
 from gating.suite.diagnostics import diagnose
+from gating.suite.existing.selection import ExistingTests
 from gating.suite.outcomes import Outcome, RunnerReport, file_of, targets_of
 from gating.suite.reruns import is_worse, status_of
+from gating.suite.revision.concealed import ConcealedFailures
 from gating.suite.risk import risk_of
 from gating.suite.run_suite import PatchScorer, SuiteRun
-from gating.suite.selection import ExistingTests
 from gating.suite.suite import Suite
 from gating.suite.types import Evidence, SuiteTest
 from gating.workspace.patch import Patch

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
-from gating.suite.baseline import Baseline
 from gating.suite.cached_runner import CachedRunner
 from gating.suite.changes import Change
+from gating.suite.existing.baseline import Baseline
+from gating.suite.existing.relevance import WordIndex
 from gating.suite.options import SuiteOptions
 from gating.suite.outcomes import RunnerReport, Targets, Trace, file_of, targets_of
-from gating.suite.relevance import WordIndex
 from gating.suite.symbols import changed_definitions, definitions
 from gating.workspace.file_names import is_documentation
 

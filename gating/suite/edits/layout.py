@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import PurePosixPath
 
-from gating.suite.inline_tests import inline_changes, is_only_for_tests, may_have_inline_tests
+from gating.suite.edits.inline_tests import inline_changes, is_only_for_tests, may_have_inline_tests
 from gating.workspace.file_names import POSSIBLE_TEST_FOLDER, TEST_FILE, TEST_FOLDER, folders_of
 from gating.workspace.patch import Patch
 from gating.workspace.patch_filter import imported_modules

@@ -5,8 +5,8 @@ import shlex
 from functools import cache, cached_property
 from pathlib import PurePosixPath
 
-from gating.suite.makefile import generated_among
-from gating.suite.rebuild import BUILD_TIMEOUT, COMPILED_SOURCE, Rebuilder
+from gating.suite.building.makefile import generated_among
+from gating.suite.building.rebuild import BUILD_TIMEOUT, COMPILED_SOURCE, Rebuilder
 from gating.workspace.file_names import is_documentation, is_named_like_a_test
 from gating.workspace.patch import Patch
 from gating.workspace.workspace import Workspace

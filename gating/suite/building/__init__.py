@@ -1,0 +1,1 @@
+"""Compiled and generated files, and whatever else an installation fixes."""

@@ -42,6 +42,14 @@ def test_pytest_gives_each_case_an_outcome_whatever_the_configuration_and_the_ot
     assert "assert 0 == (1 + 1)" in evidence.diagnostic
 
 
+def test_a_patch_that_fails_a_hook_after_the_last_test_is_broken(open_verifier):
+    hook = "import calc\ndef pytest_sessionfinish(session):\n    session.exitstatus = int(calc.half(3) != 1)\n"
+    verifier = open_verifier(FILES | {"conftest.py": hook}, PYTEST)
+    verifier.add_existing_tests([calc(FIXED)])
+
+    assert verifier.verify(calc(FIXED)).broken == ("all tests",)
+
+
 def test_a_check_made_only_of_data_runs_the_case_that_it_feeds(open_verifier):
     reader = """import pathlib, pytest, calc
 @pytest.mark.parametrize("case", sorted(pathlib.Path("tests/cases").iterdir()), ids=lambda case: case.stem)

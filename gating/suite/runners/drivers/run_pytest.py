@@ -24,6 +24,8 @@ FORCED_OPTIONS = {
     "randomly_seed": 0,
 }
 
+FAILED_OUTSIDE_TESTS = "Every test passed, but pytest failed. See the project's hooks, such as those in conftest.py."
+
 
 def main() -> None:
     recorder = Recorder()
@@ -36,8 +38,13 @@ def main() -> None:
     pytest.hookimpl(tryfirst=True)(Plugin.pytest_runtest_setup)
     ignored = ["-Wignore:" + message for message in recorder.request["ignored_warnings"]]
     sys.argv = ["pytest", "-q", "--tb=native"] + ignored + recorder.arguments
-    pytest.main(sys.argv[1:], plugins=[Plugin(recorder, pytest)])
-    recorder.finish()
+    plugin, status = Plugin(recorder, pytest), None
+    try:
+        status = pytest.main(sys.argv[1:], plugins=[plugin])
+    finally:
+        if status != 0 and recorder.is_whole_suite and plugin.all_passed:
+            recorder.record("all tests", "failed", error="ErrorOutsideTests", message=FAILED_OUTSIDE_TESTS)
+        recorder.finish()
 
 
 class Plugin:
@@ -45,6 +52,11 @@ class Plugin:
         self._recorder, self._pytest = recorder, pytest
         self._names = {}  # type: dict[int, str]
         self._is_running = self._has_failed = False
+        self._session = None  # type: Any
+
+    @property
+    def all_passed(self) -> bool:
+        return bool(self._names) and not (self._session.testsfailed or self._recorder.is_out_of_time)
 
     def pytest_cmdline_main(self, config: Any) -> Any:
         vars(config.option).update(FORCED_OPTIONS)
@@ -62,6 +74,7 @@ class Plugin:
             self._recorder.fail(self._path(node), (type(error), error, error.__traceback__), "load")
 
     def pytest_collection_finish(self, session: Any) -> None:
+        self._session = session
         # A doctest, or a linter's plugin, makes a test of a source file. That does not make the file a test module.
         modules = {self._path(item) for item in session.items if isinstance(item, self._pytest.Function)}
         tests = [(self._name(item), item) for item in session.items]

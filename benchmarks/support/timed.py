@@ -18,7 +18,7 @@ Span = tuple[float, float]
 def seconds_in(spans: Iterable[Span]) -> float:
     """How long at least one of `spans` was going on."""
     total = reached = 0.0
-    for start, end in sorted(spans):
+    for start, end in sorted(map(tuple, spans)):
         total += max(0, end - max(start, reached))
         reached = max(reached, end)
     return total

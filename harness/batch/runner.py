@@ -5,17 +5,19 @@ from contextlib import ExitStack
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from agents.budget import POLL_SECONDS, Budget
 from agents.event_log import EventLog
 from agents.events import Finished
+from agents.model.litellm_loader import load_litellm
 from agents.stop import Stop, Stopped
 from agents.task import Result, Task
 from evaluation.datasets.instance import Instance
 from evaluation.grading.evaluator import Evaluator
 from gating.common.errors import UserError
-from gating.workspace.sandbox import SandboxError
+from gating.workspace.sandbox import OpenSandbox, Sandbox, SandboxError
 from harness.batch.dispatcher import Dispatcher
 from harness.pictures import fetch_pictures
 from harness.run_episode import check_settings, run_task
@@ -44,6 +46,18 @@ def jobs_for(settings: Settings) -> int:
 
 def memory_per_job(settings: Settings) -> int:
     return MEMORY_PER_WORKER * (settings.episode.workers if settings.episode.mode == "bilevel" else 1)
+
+
+def _one_until_loaded(open_sandbox: OpenSandbox) -> OpenSandbox:
+    """An episode's first call needs litellm and one sandbox. Starting its other sandboxes would slow that import."""
+    opened = count()
+
+    def open_in_turn() -> Sandbox:
+        if next(opened):
+            load_litellm()
+        return open_sandbox()
+
+    return open_in_turn
 
 
 class BatchRunner:
@@ -127,7 +141,8 @@ class BatchRunner:
                     return finished.result
             images = fetch_pictures(instance.pictures, lambda text: self._dispatcher.note(f"{instance.id}: {text}"))
             task = Task(instance.issue, images=images)
-            return run_task(task, self._backend.opener_for(instance), self._settings, log, budget)
+            open_sandbox = _one_until_loaded(self._backend.opener_for(instance))
+            return run_task(task, open_sandbox, self._settings, log, budget)
         except UnfitImage:
             raise
         except UserError as error:
